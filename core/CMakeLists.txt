@@ -1,0 +1,23 @@
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+set(parts graph schedule lower runtime tensor autograd nn io)
+list(TRANSFORM parts APPEND /*.cpp OUTPUT_VARIABLE patterns)
+file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+
+# Tests link this archive, which shows the internals that the shared library hides.
+add_library(tg_internal STATIC ${sources})
+target_include_directories(tg_internal PUBLIC include .)
+target_compile_definitions(tg_internal PUBLIC TG_BUILDING_CORE)
+target_link_libraries(tg_internal PUBLIC tg::plugin_api fmt::fmt Threads::Threads)
+
+add_library(tg_core SHARED $<TARGET_OBJECTS:tg_internal>)
+add_library(tg::core ALIAS tg_core)
+set_target_properties(tg_core PROPERTIES OUTPUT_NAME tg)
+target_include_directories(tg_core PUBLIC include)
+target_compile_features(tg_core PUBLIC cxx_std_20)
+target_link_libraries(tg_core PRIVATE tg_internal)
+
+foreach(part IN LISTS parts)
+  tg_add_test(${part} ${part}/tests tg_internal)
+endforeach()

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "graph/op.hpp"
+#include "tg/device.hpp"
+#include "tg/sym_int.hpp"
+
+namespace tg::runtime {
+struct Stored;
+}
+
+namespace tg::graph {
+
+struct Node;
+using NodeRef = std::shared_ptr<const Node>;
+using Shape = std::vector<SymInt>;
+
+/// One value of the lazy graph. What it means never changes, so threads may share it.
+struct Node {
+  Node(Op op, DType dtype, Shape shape, Device device, std::vector<NodeRef> sources);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  /// Frees a chain of any depth without recursion.
+  ~Node();
+
+  Op op;
+  DType dtype;
+  Shape shape;
+  Device device;
+  /// The sizes that a Contract sums over.
+  Shape reduced;
+  /// Values that reach kernels at run time: a Scalar's bits, or the shifts of a map's rows.
+  std::vector<SymInt> parameters;
+
+  // Once the node is shared, these two belong to the runtime, which reads and writes them under its
+  // lock. It drops the sources when it stores the value.
+  mutable std::vector<NodeRef> sources;
+  mutable std::shared_ptr<runtime::Stored> stored;
+};
+
+}  // namespace tg::graph

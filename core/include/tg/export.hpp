@@ -1,0 +1,9 @@
+#pragma once
+
+#if !defined(_WIN32)
+#define TG_API __attribute__((visibility("default")))
+#elif defined(TG_BUILDING_CORE)
+#define TG_API __declspec(dllexport)
+#else
+#define TG_API __declspec(dllimport)
+#endif

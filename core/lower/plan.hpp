@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "graph/flat_graph.hpp"
+#include "lower/ir.hpp"
+
+namespace tg::lower {
+
+/// A buffer that a plan uses, always from its start.
+struct Slot {
+  enum class Kind : std::uint8_t {
+    Input,      ///< the buffer of the Input `node`
+    Allocated,  ///< `bytes` of new memory, perhaps 0
+    Status,     ///< one UInt32, which a kernel sets to 1 when an index is out of range
+  };
+  Kind kind{};
+  int node = -1;
+  std::int64_t bytes = 0;
+  /// Of an Input: the plan overwrites it.
+  bool overwritten = false;
+};
+
+/// One dispatch.
+struct Step {
+  /// Legal for the target, and verified.
+  ir::Kernel kernel;
+  /// The slot of each binding.
+  std::vector<int> slots;
+  /// The graph's parameter for each of the kernel's scalars.
+  std::vector<int> parameters;
+  std::array<std::uint32_t, 3> grid{1, 1, 1};
+  /// Estimates, with symbolic sizes at their bounds.
+  std::int64_t flops = 0;
+  std::int64_t bytes = 0;
+  /// The chosen tiles, in words.
+  std::string schedule;
+  /// With Options::keep_stages: the structured kernel, and the IR before it was made legal.
+  std::string structured_text;
+  std::string scheduled_text;
+};
+
+/// A node whose value is in a slot when the plan has run. No two results share a slot.
+struct Result {
+  int node = -1;
+  int slot = -1;
+  std::vector<std::int64_t> strides;
+};
+
+struct Plan {
+  std::vector<Slot> slots;
+  std::vector<Step> steps;
+  /// Every root, and each node that was stored anyway and that a held node needs.
+  std::vector<Result> results;
+};
+
+struct Options {
+  /// When false, no rewrite rule runs and every operation is a kernel of its own.
+  bool fuse = true;
+  bool keep_stages = false;
+};
+
+/// The whole compiler: a pure function, which any thread may call.
+Plan make_plan(const graph::FlatGraph& graph, const tg_target& target, const Options& options = {});
+
+}  // namespace tg::lower

@@ -1,0 +1,167 @@
+/* The kernel format of tg's plugin ABI: a flat, typed SSA array. This header is the specification.
+ *
+ * An instruction's value is named by its position in the array. Operands name earlier instructions
+ * of the same block or of an enclosing one. LOOP and IF open a block, and END closes it.
+ *
+ * A scheduled kernel runs once for each invocation of each group of the dispatch's grid. Groups run
+ * in any order, perhaps at once. A structured kernel says what to compute and leaves the loops to
+ * the plugin that claims it.
+ *
+ * Floats follow IEEE 754 and round to nearest, ties to even. Integers wrap. No arithmetic traps. */
+#ifndef TG_KERNEL_H
+#define TG_KERNEL_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Element types. In memory, BOOL is one byte that holds 0 or 1. */
+enum {
+  TG_BOOL = 0,
+  TG_U8 = 1,
+  TG_I8 = 2,
+  TG_U16 = 3,
+  TG_I16 = 4,
+  TG_U32 = 5,
+  TG_I32 = 6,
+  TG_U64 = 7,
+  TG_I64 = 8,
+  TG_F16 = 9,
+  TG_BF16 = 10,
+  TG_F32 = 11,
+  TG_F64 = 12,
+  TG_VOID = 255 /* of an instruction that has no value */
+};
+
+#define TG_NO_VALUE 0xFFFFFFFFu /* an absent operand */
+
+/* Opcodes. a, b, c and d stand for args[0..3], and [x] is optional. The numbers never change. */
+enum {
+  /* Values, each of one lane. */
+  TG_OP_CONST = 0,    /* the low bits of imm; the other bits are zero */
+  TG_OP_SCALAR = 1,   /* the low bits of word imm of the dispatch's scalars */
+  TG_OP_GROUP_ID = 2, /* the group's position along grid axis imm */
+  TG_OP_LOCAL_ID = 3, /* the invocation's position in its group along axis imm */
+
+  /* Memory. These stand outside every block, and their dtype is that of their elements. */
+  TG_OP_BUFFER = 8,  /* binding imm of the dispatch */
+  TG_OP_PRIVATE = 9, /* imm elements of this invocation's own, undefined at first */
+  TG_OP_SHARED = 10, /* imm elements that the group shares, undefined at first */
+
+  /* Access to memory a at element index b. A one-lane index names consecutive elements, with no
+   * more than an element's alignment; an index of several lanes names one element a lane. A mask is
+   * BOOL with the value's lanes, and a false lane touches no memory. */
+  TG_OP_LOAD = 11,     /* [mask c]; a false lane reads as zero bits */
+  TG_OP_STORE = 12,    /* value c, [mask d]; of lanes with one index, the last wins */
+  TG_OP_PREFETCH = 13, /* a hint that may name any index, and may be ignored */
+
+  /* Variables carry values round loops and out of blocks. */
+  TG_OP_VAR = 16, /* a variable, set to a each time that control passes here */
+  TG_OP_GET = 17, /* the present value of variable a */
+  TG_OP_SET = 18, /* sets variable a to b */
+
+  /* Control. */
+  TG_OP_LOOP = 20,    /* runs its block for a, a + imm, ... below b; its value is the counter */
+  TG_OP_IF = 21,      /* runs its block if the one-lane BOOL a is true */
+  TG_OP_END = 22,     /* closes block a */
+  TG_OP_BARRIER = 23, /* the group's invocations meet, and their SHARED writes become visible */
+
+  /* Lanes: only where the Target has vectors. */
+  TG_OP_SPLAT = 24,   /* the one-lane a in every lane */
+  TG_OP_IOTA = 25,    /* 0, 1, 2, ... */
+  TG_OP_SHUFFLE = 26, /* lane i is lane table[imm + i] of a followed by b, which have one type */
+  TG_OP_EXTRACT = 27, /* lane imm of a */
+
+  /* Arithmetic, lane by lane. Operands have the result's type unless stated. BOOL takes only NOT,
+   * AND, OR, XOR, EQ, NE, SELECT and CAST. */
+  TG_OP_NEG = 32,
+  TG_OP_ABS = 33,
+  TG_OP_NOT = 34,  /* integers and BOOL */
+  TG_OP_SQRT = 35, /* floats, as are the next four */
+  TG_OP_FLOOR = 36,
+  TG_OP_CEIL = 37,
+  TG_OP_TRUNC = 38,
+  TG_OP_RINT = 39, /* to the nearest integer, ties to even */
+  /* Converts a's value. To BOOL: a != 0. Integer to integer wraps. Float to integer truncates; a
+   * value that does not fit gives some value of the type, and nothing worse. */
+  TG_OP_CAST = 40,
+  TG_OP_BITCAST = 41, /* a's bits, of a type of the same size; not BOOL */
+  TG_OP_ADD = 48,
+  TG_OP_SUB = 49,
+  TG_OP_MUL = 50,
+  TG_OP_DIV = 51, /* integers truncate; a / 0 is 0, and the lowest value / -1 wraps */
+  TG_OP_REM = 52, /* integers only; it has a's sign, and a % 0 is 0 */
+  TG_OP_MAX = 53, /* NaN if either is NaN; of two zeros, either */
+  TG_OP_MIN = 54,
+  TG_OP_AND = 55,
+  TG_OP_OR = 56,
+  TG_OP_XOR = 57,
+  TG_OP_SHL = 58, /* b is taken modulo the type's bits */
+  TG_OP_SHR = 59, /* likewise; a signed a keeps its sign */
+  TG_OP_EQ = 60,  /* comparisons yield BOOL; with a NaN, only NE is true */
+  TG_OP_NE = 61,
+  TG_OP_LT = 62,
+  TG_OP_LE = 63,
+  TG_OP_SELECT = 64, /* b where the BOOL a is true, else c */
+  TG_OP_MULADD = 65, /* floats: a * b + c, rounded once if the Target has TG_TARGET_FMA */
+
+  /* Functions of floats, as in C. They come only where the Target's `ops` lists them. */
+  TG_OP_EXP = 80,
+  TG_OP_LOG = 81,
+  TG_OP_SIN = 82,
+  TG_OP_COS = 83,
+  TG_OP_TANH = 84,
+  TG_OP_ERF = 85,
+  TG_OP_POW = 86,
+
+  /* Subgroups and matrix fragments: only where the Target has them. A fragment is opaque, has one
+   * lane, and may pass through variables. Every invocation of the subgroup takes part. */
+  TG_OP_SUBGROUP_XOR = 96,    /* a of the invocation whose subgroup position is ours ^ imm */
+  TG_OP_FRAGMENT_FILL = 97,   /* an accumulator of Target fragment imm, full of a */
+  TG_OP_FRAGMENT_LEFT = 98,   /* m by k, from memory a at b with rows c elements apart */
+  TG_OP_FRAGMENT_RIGHT = 99,  /* k by n, likewise */
+  TG_OP_FRAGMENT_MMA = 100,   /* left a times right b, plus accumulator c */
+  TG_OP_FRAGMENT_STORE = 101, /* accumulator c to memory a at b with rows d elements apart */
+
+  /* Structured kernels only. They have one-lane values and no blocks or variables. A STORE happens
+   * for every value of the axes that it depends on; stores take effect in order. */
+  TG_OP_AXIS = 112,    /* every index below imm, and below [a] */
+  TG_OP_REDUCE = 113,  /* folds a over axis b with opcode imm: ADD, MUL, MAX or MIN */
+  TG_OP_CONTRACT = 114 /* the sum of a * b over the table[imm] axes that follow it in the table */
+};
+
+typedef struct tg_inst {
+  uint16_t op;
+  uint8_t dtype;
+  uint8_t lanes;     /* 1, or a power of two up to 64 */
+  uint32_t args[4];  /* TG_NO_VALUE where unused */
+  uint32_t reserved; /* zero */
+  uint64_t imm;
+} tg_inst;
+
+enum { TG_READ = 1, TG_WRITE = 2 };
+enum { TG_KERNEL_SCHEDULED = 0, TG_KERNEL_STRUCTURED = 1 };
+
+/* All that a kernel points to belongs to the caller, and lives until the call returns. */
+typedef struct tg_kernel {
+  uint32_t size;    /* sizeof(tg_kernel) */
+  uint32_t form;    /* TG_KERNEL_* */
+  const char* name; /* a C identifier of at most 63 characters */
+  const tg_inst* insts;
+  const uint32_t* table; /* lists that instructions refer to by position */
+  /* TG_READ, TG_WRITE or both, for each binding. One that is written overlaps no other. */
+  const uint32_t* binding_access;
+  uint32_t inst_count;
+  uint32_t table_count;
+  uint32_t binding_count;
+  uint32_t scalar_count;
+  uint32_t group_size[3]; /* invocations in a group; all 1 where the Target has no groups */
+  uint32_t reserved;      /* zero */
+} tg_kernel;
+
+#ifdef __cplusplus
+}
+#endif
+#endif
