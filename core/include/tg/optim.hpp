@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <tuple>
+#include <vector>
+
+#include "tg/option.hpp"
+#include "tg/tensor.hpp"
+
+namespace tg::optim {
+
+/// Updates parameters from their gradients. All that changes from step to step is in tensors, so
+/// neither a new step nor a new learning rate compiles anything, and `jit` sees both.
+class TG_API Optimizer {
+ public:
+  Optimizer(const Optimizer&) = delete;
+  Optimizer& operator=(const Optimizer&) = delete;
+  virtual ~Optimizer() = default;
+
+  /// Updates each parameter that has a gradient, and submits all the work as one graph.
+  void step();
+  void zero_grad(bool set_to_none = true);
+  double get_lr() const { return lr_; }
+  void set_lr(double lr);
+  const std::vector<Tensor>& parameters() const { return parameters_; }
+
+ protected:
+  /// Parameters of one dtype and device that have taken the same number of steps.
+  struct Cohort {
+    /// The learning rate, and the number of this step counting from 1. Neither has dimensions.
+    Tensor lr, step;
+    struct Member {
+      Tensor parameter, grad;
+      std::vector<Tensor> state;
+    };
+    std::vector<Member> members;
+  };
+
+  /// Each parameter gets `state_count` tensors of state, which start at zero. This submits work.
+  Optimizer(std::vector<Tensor> parameters, double lr, std::size_t state_count);
+  /// Writes the members' parameters and state in place.
+  virtual void update(const Cohort& cohort) = 0;
+
+ private:
+  void regroup();
+
+  std::vector<Tensor> parameters_;
+  double lr_;
+  std::size_t state_count_;
+  std::vector<Cohort> cohorts_;
+};
+
+struct SGDOptions {
+  SGDOptions(double lr) : lr_(lr) {}
+  TG_OPTION(double, lr);
+  TG_OPTION(double, momentum, 0);
+  TG_OPTION(double, dampening, 0);
+  TG_OPTION(double, weight_decay, 0);
+  TG_OPTION(bool, nesterov, false);
+};
+
+class TG_API SGD : public Optimizer {
+ public:
+  SGD(std::vector<Tensor> parameters, const SGDOptions& options);
+
+ private:
+  void update(const Cohort& cohort) override;
+  SGDOptions options_;
+};
+
+struct AdamOptions {
+  using Betas = std::tuple<double, double>;
+  AdamOptions(double lr = 1e-3) : lr_(lr) {}
+  TG_OPTION(double, lr);
+  TG_OPTION(Betas, betas, 0.9, 0.999);
+  TG_OPTION(double, eps, 1e-8);
+  TG_OPTION(double, weight_decay, 0);
+};
+
+class TG_API Adam : public Optimizer {
+ public:
+  explicit Adam(std::vector<Tensor> parameters, const AdamOptions& options = {});
+
+ private:
+  void update(const Cohort& cohort) override;
+  AdamOptions options_;
+};
+
+}  // namespace tg::optim

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "tg/arguments.hpp"
+#include "tg/autograd.hpp"
+#include "tg/creation.hpp"
+#include "tg/device.hpp"
+#include "tg/dtype.hpp"
+#include "tg/error.hpp"
+#include "tg/module.hpp"
+#include "tg/nn.hpp"
+#include "tg/ops.hpp"
+#include "tg/optim.hpp"
+#include "tg/random.hpp"
+#include "tg/sym_int.hpp"
+#include "tg/tensor.hpp"
