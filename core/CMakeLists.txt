@@ -9,7 +9,7 @@ file(GLOB sources CONFIGURE_DEPENDS ${patterns})
 add_library(tg_internal STATIC ${sources})
 target_include_directories(tg_internal PUBLIC include .)
 target_compile_definitions(tg_internal PUBLIC TG_BUILDING_CORE)
-target_link_libraries(tg_internal PUBLIC tg::plugin_api fmt::fmt Threads::Threads)
+target_link_libraries(tg_internal PUBLIC tg::plugin_sdk fmt::fmt Threads::Threads)
 
 add_library(tg_core SHARED $<TARGET_OBJECTS:tg_internal>)
 add_library(tg::core ALIAS tg_core)

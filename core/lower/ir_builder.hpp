@@ -69,6 +69,10 @@ class Builder {
   Value cast(Value value, DType dtype);
   Value bitcast(Value value, DType dtype);
 
+  /// Appends an instruction as it is, with no folding. Its operands are ids of this builder's
+  /// values.
+  Value append(const tg_inst& inst);
+
   /// Drops unused values, and works out the counts and each binding's access. Bindings and scalars
   /// keep their numbers; a binding that is never used counts as read.
   Kernel finish(std::string name);

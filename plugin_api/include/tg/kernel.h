@@ -7,7 +7,8 @@
  * in any order, perhaps at once. A structured kernel says what to compute and leaves the loops to
  * the plugin that claims it.
  *
- * Floats follow IEEE 754 and round to nearest, ties to even. Integers wrap. No arithmetic traps. */
+ * Floats follow IEEE 754 and round to nearest, ties to even. Integers wrap. No arithmetic traps.
+ * F16 and BF16 are computed, and converted to, by way of F32. */
 #ifndef TG_KERNEL_H
 #define TG_KERNEL_H
 
@@ -63,7 +64,8 @@ enum {
   TG_OP_SET = 18, /* sets variable a to b */
 
   /* Control. */
-  TG_OP_LOOP = 20,    /* runs its block for a, a + imm, ... below b; its value is the counter */
+  /* Runs its block for a, a + imm, ... below b; its value is the counter, and b + imm fits it. */
+  TG_OP_LOOP = 20,
   TG_OP_IF = 21,      /* runs its block if the one-lane BOOL a is true */
   TG_OP_END = 22,     /* closes block a */
   TG_OP_BARRIER = 23, /* the group's invocations meet, and their SHARED writes become visible */
@@ -117,7 +119,8 @@ enum {
   TG_OP_POW = 86,
 
   /* Subgroups and matrix fragments: only where the Target has them. A fragment is opaque, has one
-   * lane, and may pass through variables. Every invocation of the subgroup takes part. */
+   * lane, and may pass through variables. Every invocation of the subgroup takes part. Each
+   * FRAGMENT instruction's imm is the position of its shape in the Target. */
   TG_OP_SUBGROUP_XOR = 96,    /* a of the invocation whose subgroup position is ours ^ imm */
   TG_OP_FRAGMENT_FILL = 97,   /* an accumulator of Target fragment imm, full of a */
   TG_OP_FRAGMENT_LEFT = 98,   /* m by k, from memory a at b with rows c elements apart */

@@ -79,7 +79,7 @@ typedef struct tg_target {
   char arch[2048];           /* the plugin's own, complete description of the chip */
   uint64_t dtypes;           /* bit n: dtype n can be stored and computed with */
   uint64_t ops[4];           /* bit n % 64 of word n / 64: the optional opcode n is native */
-  uint32_t index_bits;       /* 32 or 64: the type of ids, loop counters and indices */
+  uint32_t index_bits;       /* 32 or 64: ids, counters and indices are I32, or I64 if 64 */
   uint32_t cores;            /* groups that run at once */
   uint32_t vector_bytes;     /* of a register; 0 if every value has one lane */
   uint32_t vector_registers; /* for one invocation */

@@ -1,0 +1,5 @@
+add_library(tg_plugin_sdk STATIC src/dtype.cpp src/kernel.cpp)
+add_library(tg::plugin_sdk ALIAS tg_plugin_sdk)
+target_include_directories(tg_plugin_sdk PUBLIC include)
+target_compile_features(tg_plugin_sdk PUBLIC cxx_std_20)
+target_link_libraries(tg_plugin_sdk PUBLIC tg::plugin_api)
