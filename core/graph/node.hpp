@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -35,10 +36,15 @@ struct Node {
   /// Values that reach kernels at run time: a Scalar's bits, or the shifts of a map's rows.
   std::vector<SymInt> parameters;
 
-  // Once the node is shared, these two belong to the runtime, which reads and writes them under its
-  // lock. It drops the sources when it stores the value.
+  // Once the node is shared, the rest belongs to the runtime, which reads and writes it under the
+  // lock of the node's device. It drops the sources when it stores the value.
   mutable std::vector<NodeRef> sources;
   mutable std::shared_ptr<runtime::Stored> stored;
+  /// Set once `stored` is, which may then be read with no lock.
+  mutable std::atomic<bool> published = false;
+  /// The node's position in the latest walk that met it, and that walk's number.
+  mutable int position = 0;
+  mutable std::uint64_t walk = 0;
 };
 
 }  // namespace tg::graph
