@@ -27,4 +27,5 @@ else()
 endif()
 
 add_subdirectory(plugin_api)
+add_subdirectory(loader)
 add_subdirectory(core)
