@@ -1,5 +1,7 @@
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 set(parts graph schedule lower runtime tensor autograd nn io)
 list(TRANSFORM parts APPEND /*.cpp OUTPUT_VARIABLE patterns)
@@ -10,6 +12,8 @@ add_library(tg_internal STATIC ${sources})
 target_include_directories(tg_internal PUBLIC include .)
 target_compile_definitions(tg_internal PUBLIC TG_BUILDING_CORE)
 target_link_libraries(tg_internal PUBLIC tg::plugin_sdk fmt::fmt Threads::Threads)
+target_include_directories(tg_internal SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(tg_internal PUBLIC tg_loader PRIVATE ${XXHASH_LIBRARY})
 
 add_library(tg_core SHARED $<TARGET_OBJECTS:tg_internal>)
 add_library(tg::core ALIAS tg_core)

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace tg::runtime {
+
+/// A hash wide enough to stand for its content.
+struct Digest {
+  std::uint64_t high = 0;
+  std::uint64_t low = 0;
+  auto operator<=>(const Digest&) const = default;
+};
+
+Digest digest(std::string_view bytes);
+
+/// For hash tables.
+std::uint64_t hash_words(std::span<const std::uint64_t> words);
+
+/// The bytes of values that have no padding.
+template <typename T>
+std::string_view bytes_of(const T* values, std::size_t count = 1) {
+  return {reinterpret_cast<const char*>(values), count * sizeof(T)};
+}
+
+}  // namespace tg::runtime

@@ -1,0 +1,107 @@
+#include "runtime/driver.hpp"
+
+#include <chrono>
+
+#include "graph/check.hpp"
+#include "loader/registry.hpp"
+
+namespace tg::runtime {
+
+using loader::Sink;
+
+Driver::Driver(const loader::Candidate& candidate, std::uint32_t threads)
+    : plugin_(*candidate.plugin), name_(candidate.dev.str()), info_(candidate.info) {
+  const tg_request request = candidate.dev.request(threads);
+  Sink error;
+  check(plugin_.device.open(&request, candidate.dev.index, &device_, error.get()), error,
+        "open the device");
+}
+
+void Driver::close() {
+  plugin_.device.close(device_);
+  open_ = false;
+}
+
+tg_buffer* Driver::allocate(std::uint64_t bytes) {
+  tg_buffer* buffer = nullptr;
+  Sink error;
+  check(plugin_.allocator.alloc(device_, bytes, &buffer, error.get()), error, "allocate");
+  return buffer;
+}
+
+std::byte* Driver::host_pointer(tg_buffer* buffer) {
+  if (plugin_.allocator.host_pointer == nullptr) return nullptr;
+  return static_cast<std::byte*>(plugin_.allocator.host_pointer(device_, buffer));
+}
+
+Compiled Driver::compile(const tg_kernel& kernel, bool with_source, bool with_assembly) const {
+  Sink blob;
+  Sink source;
+  Sink assembly;
+  Sink error;
+  const tg_compile_output output{sizeof output, blob.get(), with_source ? source.get() : nullptr,
+                                 with_assembly ? assembly.get() : nullptr};
+  check(plugin_.compiler.compile(&info_.target, &kernel, &output, error.get()), error,
+        fmt::format("compile the kernel {}", kernel.name));
+  return {blob.take(), source.take(), assembly.take()};
+}
+
+tg_program* Driver::load(std::string_view blob) {
+  tg_program* program = nullptr;
+  Sink error;
+  check(plugin_.launcher.load(device_, blob.data(), blob.size(), &program, error.get()), error,
+        "load a kernel");
+  return program;
+}
+
+tg_ticket Driver::submit(std::span<const tg_command> commands, std::uint32_t flags) {
+  if (commands.empty()) return submitted_;
+  tg_ticket ticket = 0;
+  Sink error;
+  check(
+      plugin_.launcher.submit(device_, commands.data(), static_cast<std::uint32_t>(commands.size()),
+                              flags, &ticket, error.get()),
+      error, "submit work");
+  return submitted_ = ticket;
+}
+
+double Driver::run_timed(const tg_command& command) {
+  wait(submitted_);
+  const auto start = std::chrono::steady_clock::now();
+  const tg_ticket ticket = submit({&command, 1}, TG_SUBMIT_TIMED);
+  wait(ticket);
+  const std::chrono::duration<double> on_host = std::chrono::steady_clock::now() - start;
+  std::uint64_t nanoseconds = 0;
+  Sink error;
+  const bool has_clock =
+      plugin_.launcher.elapsed != nullptr &&
+      plugin_.launcher.elapsed(device_, ticket, &nanoseconds, error.get()) == TG_OK;
+  return has_clock ? static_cast<double>(nanoseconds) * 1e-9 : on_host.count();
+}
+
+void Driver::wait(tg_ticket ticket) {
+  if (!wait_for(ticket, TG_WAIT_FOREVER)) fail("{}: the device timed out", name_);
+}
+
+bool Driver::wait_for(tg_ticket ticket, std::uint64_t timeout_ns) {
+  tg_ticket known = completed_.load();
+  if (ticket <= known) return true;
+  Sink error;
+  const tg_status status = plugin_.launcher.wait(device_, ticket, timeout_ns, error.get());
+  if (status == TG_TIMEOUT) return false;
+  check(status, error, "finish its work");
+  while (known < ticket && !completed_.compare_exchange_weak(known, ticket)) {
+  }
+  return true;
+}
+
+void Driver::check(tg_status status, const Sink& error, std::string_view action) const {
+  if (status == TG_OK) return;
+  const std::string message =
+      fmt::format("{} could not {}: {}{}", name_, action, error.cause(status),
+                  status == TG_DEVICE_LOST ? " (the device is lost, with its tensors)" : "");
+  if (status == TG_OUT_OF_MEMORY) throw OutOfMemory(message);
+  throw Error(message);
+}
+
+}  // namespace tg::runtime

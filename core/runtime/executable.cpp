@@ -1,0 +1,122 @@
+#include "runtime/executable.hpp"
+
+#include <algorithm>
+
+#include "graph/check.hpp"
+#include "runtime/debug.hpp"
+#include "runtime/open_device.hpp"
+#include "runtime/settings.hpp"
+#include "runtime/status.hpp"
+#include "runtime/unlocked.hpp"
+
+namespace tg::runtime {
+namespace {
+
+/// Guards against a fault of the planner's that would change a user's tensor unnoticed.
+void check_overwrites(const graph::FlatGraph& graph, const lower::Plan& plan) {
+  std::vector<bool> stored(graph.size());
+  for (const lower::Result& result : plan.results) stored[result.node] = true;
+  std::vector<bool> needed(graph.size());
+  for (std::size_t i = graph.size(); i-- > 0;) {
+    ensure(stored[i] || !graph[i].root, "a plan stores every root");
+    needed[i] = needed[i] || graph[i].held;
+    if (!needed[i] || stored[i]) continue;
+    for (const int source : graph[i].sources) needed[source] = true;
+  }
+  for (const lower::Slot& slot : plan.slots) {
+    ensure(!slot.overwritten || !needed[slot.node],
+           "a plan overwrites nothing that is still needed");
+  }
+}
+
+}  // namespace
+
+Executable::Executable(OpenDevice& device, const graph::FlatGraph& graph, bool fuse,
+                       std::unique_lock<std::mutex>& lock)
+    : device_(device) {
+  lower::Plan plan;
+  {
+    const Unlocked unlocked(lock);
+    plan = lower::make_plan(graph, device.driver.info().target, {fuse, logs(Level::Structured)});
+    check_overwrites(graph, plan);
+  }
+  programs_ = device.programs.get(plan.steps, lock);
+  write_commands(plan.steps);
+  slots_ = std::move(plan.slots);
+  results_ = std::move(plan.results);
+  std::ranges::sort(results_, {}, &lower::Result::node);
+  ++device.counts.plans_made;
+}
+
+void Executable::write_commands(const std::vector<lower::Step>& steps) {
+  for (const lower::Step& step : steps) {
+    for (const std::uint32_t access : step.kernel.binding_access) {
+      bindings_.push_back({.access = access});
+    }
+    binding_slots_.insert(binding_slots_.end(), step.slots.begin(), step.slots.end());
+    scalar_parameters_.insert(scalar_parameters_.end(), step.parameters.begin(),
+                              step.parameters.end());
+    costs_.push_back({step.flops, step.bytes});
+  }
+  ensure(bindings_.size() == binding_slots_.size(), "a step has a slot for each binding");
+  scalars_.resize(scalar_parameters_.size());
+
+  const tg_binding* bindings = bindings_.data();
+  const std::uint64_t* scalars = scalars_.data();
+  for (const lower::Step& step : steps) {
+    commands_.push_back({.size = sizeof(tg_command),
+                         .kind = TG_COMMAND_DISPATCH,
+                         .bindings = bindings,
+                         .scalars = scalars,
+                         .binding_count = static_cast<std::uint32_t>(step.slots.size()),
+                         .scalar_count = static_cast<std::uint32_t>(step.parameters.size()),
+                         .program = programs_[commands_.size()]->handle,
+                         .grid = {step.grid[0], step.grid[1], step.grid[2]}});
+    bindings += step.slots.size();
+    scalars += step.parameters.size();
+  }
+}
+
+std::shared_ptr<Buffer> Executable::acquire(const lower::Slot& slot) {
+  if (slot.kind == lower::Slot::Kind::Status) return lend_status_word(device_);
+  return device_.pool.acquire(slot.bytes);
+}
+
+void Executable::submit(std::span<const std::uint64_t> parameters) {
+  for (const auto& buffer : buffers_) buffer->refuse_if_spoiled();
+  for (std::size_t i = 0; i < bindings_.size(); ++i) {
+    bindings_[i] = buffers_[binding_slots_[i]]->binding(bindings_[i].access);
+  }
+  for (std::size_t i = 0; i < scalars_.size(); ++i) scalars_[i] = parameters[scalar_parameters_[i]];
+
+  const bool timed = logs(Level::Launches);
+  try {
+    if (timed) {
+      run_each_timed();
+    } else {
+      device_.driver.submit(commands_);
+    }
+  } catch (...) {
+    for (std::size_t i = 0; i < slots_.size(); ++i) {
+      if (slots_[i].overwritten) buffers_[i]->spoil();
+    }
+    throw;
+  }
+  device_.counts.kernels_launched += std::ssize(commands_);
+  for (const auto& buffer : buffers_) buffer->set_ticket(device_.driver.last_ticket());
+}
+
+void Executable::run_each_timed() {
+  Launch total;
+  for (int i = 0; i < std::ssize(commands_); ++i) {
+    const Launch launch{programs_[i]->name, costs_[i].flops, costs_[i].bytes,
+                        device_.driver.run_timed(commands_[i])};
+    log_launch(device_.driver, device_.counts.kernels_launched + i + 1, launch);
+    total.flops += launch.flops;
+    total.bytes += launch.bytes;
+    total.seconds += launch.seconds;
+  }
+  if (commands_.size() > 1) log_plan_total(device_.driver, commands_.size(), total);
+}
+
+}  // namespace tg::runtime

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "graph/flat_graph.hpp"
+#include "lower/plan.hpp"
+#include "runtime/programs.hpp"
+#include "runtime/stored.hpp"
+
+namespace tg::runtime {
+
+class OpenDevice;
+
+/// A plan with its programs loaded and its commands written, but for buffers and scalars. All of it
+/// needs the device's lock.
+class Executable {
+ public:
+  /// Plans and compiles, and lets go of the device's `lock` meanwhile.
+  Executable(OpenDevice& device, const graph::FlatGraph& graph, bool fuse,
+             std::unique_lock<std::mutex>& lock);
+  Executable(const Executable&) = delete;
+  Executable& operator=(const Executable&) = delete;
+
+  std::size_t kernel_count() const { return commands_.size(); }
+
+  /// Submits the plan as one batch. `input(node)` gives the Stored of an Input, and
+  /// `output(node, stored)` is then called for each result, sources first.
+  template <typename Input, typename Output>
+  void run(std::span<const std::uint64_t> parameters, const Input& input, const Output& output) {
+    const ClearOnExit release{buffers_};
+    for (std::size_t i = 0; i < slots_.size(); ++i) {
+      const bool is_input = slots_[i].kind == lower::Slot::Kind::Input;
+      buffers_.push_back(is_input ? input(slots_[i].node).buffer : acquire(slots_[i]));
+    }
+    // From the submit on, inputs may be overwritten, so nothing that can fail comes after it.
+    const ClearOnExit forget{stored_};
+    for (const lower::Result& result : results_) {
+      stored_.push_back(std::make_shared<Stored>(Stored{buffers_[result.slot], result.strides}));
+    }
+    submit(parameters);
+    for (std::size_t i = 0; i < results_.size(); ++i)
+      output(results_[i].node, std::move(stored_[i]));
+  }
+
+ private:
+  template <typename T>
+  struct ClearOnExit {
+    explicit ClearOnExit(std::vector<T>& items) : items(items) {}
+    ~ClearOnExit() { items.clear(); }
+    std::vector<T>& items;
+  };
+  struct Cost {
+    std::int64_t flops;
+    std::int64_t bytes;
+  };
+
+  void write_commands(const std::vector<lower::Step>& steps);
+  std::shared_ptr<Buffer> acquire(const lower::Slot& slot);
+  void submit(std::span<const std::uint64_t> parameters);
+  void run_each_timed();
+
+  OpenDevice& device_;
+  std::vector<lower::Slot> slots_;
+  std::vector<lower::Result> results_;
+  std::vector<ProgramRef> programs_;
+  std::vector<Cost> costs_;
+
+  /// They point into the bindings and scalars, of which each names its slot or parameter.
+  std::vector<tg_command> commands_;
+  std::vector<tg_binding> bindings_;
+  std::vector<int> binding_slots_;
+  std::vector<std::uint64_t> scalars_;
+  std::vector<int> scalar_parameters_;
+
+  // Empty between runs.
+  std::vector<std::shared_ptr<Buffer>> buffers_;
+  std::vector<std::shared_ptr<Stored>> stored_;
+};
+
+}  // namespace tg::runtime

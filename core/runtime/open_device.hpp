@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+
+#include "runtime/driver.hpp"
+#include "runtime/host_io.hpp"
+#include "runtime/plan_cache.hpp"
+#include "runtime/pool.hpp"
+#include "runtime/programs.hpp"
+#include "runtime/snapshot.hpp"
+#include "tg/runtime.hpp"
+
+namespace tg::runtime {
+
+/// All that the runtime has for one device. It is never destroyed, so handles and buffers may
+/// outlive `shutdown`.
+///
+/// One lock guards these members, the plugin's calls, and the runtime's fields in the device's
+/// nodes. It is let go to plan, to compile and to wait for a read. No thread holds two devices'.
+class OpenDevice {
+ public:
+  OpenDevice(const loader::Candidate& candidate, std::uint32_t threads)
+      : driver(candidate, threads), pool(driver), io(driver), programs(driver, counts) {}
+
+  /// Throws if the device is closed, or belongs to a parent process.
+  std::unique_lock<std::mutex> lock();
+  /// Waits for what was submitted so far, and lets go of `lock` meanwhile.
+  void finish(std::unique_lock<std::mutex>& lock);
+  void close();
+
+  Driver driver;
+  /// The pool keeps the fields about memory.
+  Statistics counts;
+  BufferPool pool;
+  HostIo io;
+  ProgramCache programs;
+  PlanCache plans;
+  Snapshot snapshot;
+
+ private:
+  std::mutex mutex_;
+};
+
+}  // namespace tg::runtime

@@ -1,0 +1,155 @@
+#include "runtime/programs.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <future>
+#include <initializer_list>
+#include <thread>
+
+#include "runtime/debug.hpp"
+#include "runtime/disk_cache.hpp"
+#include "runtime/settings.hpp"
+#include "runtime/unlocked.hpp"
+#include "tg/error.hpp"
+
+namespace tg::runtime {
+namespace {
+
+/// Programs that may be loaded before those of evicted plans are looked for.
+constexpr std::size_t sweep_period = 1024;
+/// Each compiler at work takes tens of megabytes.
+constexpr unsigned max_compile_threads = 16;
+
+Digest digest_all(std::initializer_list<std::string_view> parts) {
+  std::vector<Digest> digests;
+  for (const std::string_view part : parts) digests.push_back(digest(part));
+  return digest(bytes_of(digests.data(), digests.size()));
+}
+
+/// Calls work(0) to work(count - 1) on several threads, and rethrows a failure.
+void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work) {
+  std::atomic<std::size_t> next = 0;
+  const auto drain = [&] {
+    try {
+      for (std::size_t i = next++; i < count; i = next++) work(i);
+    } catch (...) {
+      next = count;
+      throw;
+    }
+  };
+  const unsigned wanted = settings::threads();
+  const unsigned threads =
+      std::min(wanted == 0 ? std::thread::hardware_concurrency() : wanted, max_compile_threads);
+  std::vector<std::future<void>> others;
+  for (std::size_t i = 1; i < std::min<std::size_t>(threads, count); ++i) {
+    others.push_back(std::async(std::launch::async | std::launch::deferred, drain));
+  }
+  drain();
+  for (std::future<void>& other : others) other.get();
+}
+
+}  // namespace
+
+/// A kernel that is not loaded yet.
+struct ProgramCache::Job {
+  const lower::Step* step = nullptr;
+  Digest key;
+  Compiled compiled;
+  bool from_disk = false;
+  double seconds = 0;
+};
+
+ProgramCache::ProgramCache(Driver& driver, Statistics& counts)
+    : driver_(driver),
+      counts_(counts),
+      compiler_(digest_all({driver.plugin().name, driver.plugin().version, driver.plugin().build_id,
+                            bytes_of(&driver.info().target)})),
+      next_sweep_(sweep_period) {}
+
+std::vector<ProgramRef> ProgramCache::get(std::span<const lower::Step> steps,
+                                          std::unique_lock<std::mutex>& lock) {
+  if (programs_.size() >= next_sweep_) unload_unused();
+  std::vector<Digest> keys;
+  std::map<Digest, ProgramRef> needed;
+  std::vector<Job> jobs;
+  for (const lower::Step& step : steps) {
+    const Digest key = keys.emplace_back(key_of(step.kernel));
+    if (const auto known = programs_.find(key); known != programs_.end()) {
+      needed.insert(*known);
+    } else if (needed.try_emplace(key).second) {
+      jobs.push_back({&step, key});
+    }
+  }
+  if (!jobs.empty()) {
+    const Unlocked unlocked(lock);
+    // The disk keeps no source or assembly.
+    const bool may_read_disk = !logs(Level::Source);
+    in_parallel(jobs.size(), [&](std::size_t i) { build(jobs[i], may_read_disk); });
+  }
+  for (Job& job : jobs) needed[job.key] = load(job, lock);
+
+  std::vector<ProgramRef> programs;
+  programs.reserve(keys.size());
+  for (const Digest& key : keys) programs.push_back(needed[key]);
+  return programs;
+}
+
+void ProgramCache::close() {
+  for (const auto& [key, program] : programs_) driver_.unload(program->handle);
+  programs_.clear();
+}
+
+Digest ProgramCache::key_of(const ir::Kernel& kernel) const {
+  const auto all = [](const auto& values) { return bytes_of(values.data(), values.size()); };
+  return digest_all({bytes_of(&compiler_), kernel.name, all(kernel.insts), all(kernel.table),
+                     all(kernel.binding_access), bytes_of(&kernel.scalar_count),
+                     all(kernel.group_size)});
+}
+
+void ProgramCache::build(Job& job, bool may_read_disk) const {
+  const auto start = std::chrono::steady_clock::now();
+  std::optional<DiskCache> disk;
+  if (const auto folder = settings::cache_dir()) disk.emplace(*folder);
+  std::optional<std::string> blob = disk && may_read_disk ? disk->read(job.key) : std::nullopt;
+  job.from_disk = blob.has_value();
+  if (blob) {
+    job.compiled.blob = std::move(*blob);
+  } else {
+    job.compiled =
+        driver_.compile(job.step->kernel.view(), logs(Level::Source), logs(Level::Assembly));
+    if (disk) disk->write(job.key, job.compiled.blob);
+  }
+  job.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+ProgramRef ProgramCache::load(Job& job, std::unique_lock<std::mutex>& lock) {
+  while (!programs_.contains(job.key)) {  // Another thread may have been quicker.
+    try {
+      const Program program{driver_.load(job.compiled.blob), job.step->kernel.name};
+      programs_.emplace(job.key, std::make_shared<const Program>(program));
+    } catch (const Error&) {
+      if (!job.from_disk) throw;
+      // The driver may have changed since the blob was written.
+      const Unlocked unlocked(lock);
+      build(job, false);
+      continue;
+    }
+    ++(job.from_disk ? counts_.disk_cache_hits : counts_.kernels_compiled);
+    log_new_kernel(*job.step, job.compiled, job.from_disk, job.seconds);
+  }
+  return programs_.at(job.key);
+}
+
+void ProgramCache::unload_unused() {
+  driver_.wait(driver_.last_ticket());
+  std::erase_if(programs_, [&](const auto& entry) {
+    const bool unused = entry.second.use_count() == 1;
+    if (unused) driver_.unload(entry.second->handle);
+    return unused;
+  });
+  next_sweep_ = programs_.size() + sweep_period;
+}
+
+}  // namespace tg::runtime

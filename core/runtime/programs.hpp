@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "lower/plan.hpp"
+#include "runtime/digest.hpp"
+#include "runtime/driver.hpp"
+#include "tg/runtime.hpp"
+
+namespace tg::runtime {
+
+/// A kernel that is loaded on a device. It stays so while anything refers to it.
+struct Program {
+  tg_program* handle = nullptr;
+  std::string name;
+};
+using ProgramRef = std::shared_ptr<const Program>;
+
+/// A device's programs by content, so that plans share them. Its calls need the device's lock.
+class ProgramCache {
+ public:
+  ProgramCache(Driver& driver, Statistics& counts);
+
+  /// The program of each step: from memory, from the disk, or else compiled, in parallel. `lock`
+  /// is the device's, and is let go meanwhile.
+  std::vector<ProgramRef> get(std::span<const lower::Step> steps,
+                              std::unique_lock<std::mutex>& lock);
+  /// Unloads every program. No command may be unfinished.
+  void close();
+
+ private:
+  struct Job;
+
+  Digest key_of(const ir::Kernel& kernel) const;
+  void build(Job& job, bool may_read_disk) const;
+  ProgramRef load(Job& job, std::unique_lock<std::mutex>& lock);
+  void unload_unused();
+
+  Driver& driver_;
+  Statistics& counts_;
+  /// Stands for all that a blob depends on besides its kernel.
+  Digest compiler_;
+  std::map<Digest, ProgramRef> programs_;
+  std::size_t next_sweep_;
+};
+
+}  // namespace tg::runtime

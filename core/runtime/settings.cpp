@@ -1,0 +1,234 @@
+#include "runtime/settings.hpp"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+#include <utility>
+
+#include "graph/check.hpp"
+#include "loader/dev_string.hpp"
+#include "tg/runtime.hpp"
+
+namespace tg::runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int max_threads = 4096;
+constexpr int unread = -1;
+#ifdef _WIN32
+constexpr char path_separator = ';';
+#else
+constexpr char path_separator = ':';
+#endif
+
+// Every realize reads these two, so they need no lock.
+std::atomic<int> debug_level = unread;
+std::atomic<bool> fusion_on = true;
+
+std::atomic<bool> use_environment = true;
+std::atomic<bool> use_disk = true;
+
+struct Calls {
+  std::mutex mutex;
+  std::optional<int> debug;
+  std::optional<int> threads;
+  std::optional<std::vector<std::string>> plugin_path;
+  std::optional<std::string> cache_dir;
+  LogCallback log;
+};
+
+/// Never destroyed, so that tg works in the destructor of a global.
+Calls& calls() {
+  static auto& instance = *new Calls;
+  return instance;
+}
+
+template <typename T>
+T get(T Calls::* field) {
+  const std::scoped_lock lock(calls().mutex);
+  return calls().*field;
+}
+
+template <typename T, typename Value>
+void set(T Calls::* field, Value&& value) {
+  const std::scoped_lock lock(calls().mutex);
+  calls().*field = std::forward<Value>(value);
+}
+
+/// An empty variable counts as unset.
+std::optional<std::string> system_variable(const char* name) {
+#ifdef __GLIBC__
+  const char* value = secure_getenv(name);  // A set-user-ID program takes no paths from its caller.
+#else
+  const char* value = std::getenv(name);
+#endif
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+std::optional<std::string> variable(const char* name) {
+  return use_environment ? system_variable(name) : std::nullopt;
+}
+
+std::optional<int> parse_count(const std::string& text) {
+  int count = 0;
+  const char* last = text.data() + text.size();
+  const auto [end, error] = std::from_chars(text.data(), last, count);
+  if (error != std::errc() || end != last || count < 0) return std::nullopt;
+  return count;
+}
+
+void warn_foreign(std::atomic<bool>& warned, std::string_view name, std::string_view value) {
+  if (warned.exchange(true)) return;
+  log(Level::Warning,
+      fmt::format("ignoring {0}={1}, which seems meant for another program; TG_{0} overrides it",
+                  name, value));
+}
+
+int read_debug() {
+  if (const auto level = get(&Calls::debug)) return *level;
+  if (const auto text = variable("TG_DEBUG")) {
+    if (const auto level = parse_count(*text)) return *level;
+    fail("TG_DEBUG={} is not a level from 0 to 7", *text);
+  }
+  if (const auto text = variable("DEBUG")) {
+    if (const auto level = parse_count(*text)) return *level;
+    static std::atomic<bool> warned = false;
+    warn_foreign(warned, "DEBUG", *text);
+  }
+  return 0;
+}
+
+/// A misspelt name is not foreign: it must fail, or work would land on the wrong device.
+bool is_foreign_dev(const std::string& text) {
+  constexpr std::array<std::string_view, 13> switches{
+      "true", "false", "yes",         "no",   "on",         "off", "y",
+      "n",    "dev",   "development", "prod", "production", "test"};
+  const std::size_t start = std::min(text.find_first_not_of(" \t"), text.size());
+  return !loader::is_name(text.substr(start, 1)) ||
+         std::ranges::find(switches, loader::to_lower(text)) != switches.end();
+}
+
+std::vector<std::string> split_path(std::string_view list) {
+  std::vector<std::string> folders;
+  while (!list.empty()) {
+    folders.emplace_back(list.substr(0, list.find(path_separator)));
+    list.remove_prefix(std::min(folders.back().size() + 1, list.size()));
+  }
+  return folders;
+}
+
+}  // namespace
+
+bool logs(Level level) {
+  if (level == Level::Warning) return true;
+  int current = debug_level.load(std::memory_order_relaxed);
+  if (current == unread) {
+    const int read = read_debug();
+    if (debug_level.compare_exchange_strong(current, read)) current = read;
+  }
+  return current >= static_cast<int>(level);
+}
+
+void log(Level level, std::string_view message) {
+  if (!logs(level)) return;
+  while (message.ends_with('\n')) message.remove_suffix(1);
+  const std::scoped_lock lock(calls().mutex);
+  if (calls().log) {
+    calls().log(static_cast<int>(level), message);
+  } else {
+    const std::string line = fmt::format("{}{}\n", level == Level::Warning ? "tg: " : "", message);
+    std::fwrite(line.data(), 1, line.size(), stderr);
+  }
+}
+
+std::optional<std::string> settings::dev() {
+  if (auto text = variable("TG_DEV")) return text;
+  auto text = variable("DEV");
+  if (!text || !is_foreign_dev(*text)) return text;
+  static std::atomic<bool> warned = false;
+  warn_foreign(warned, "DEV", *text);
+  return std::nullopt;
+}
+
+std::vector<fs::path> settings::plugin_path() {
+  std::vector<fs::path> folders;
+  for (const std::string& folder :
+       get(&Calls::plugin_path).value_or(split_path(variable("TG_PLUGIN_PATH").value_or("")))) {
+    // Unlike in PATH, an empty entry does not mean the working directory.
+    if (folder.empty()) continue;
+    std::error_code error;
+    fs::path absolute = fs::absolute(folder, error);
+    if (!error) folders.push_back(std::move(absolute));
+  }
+  return folders;
+}
+
+std::optional<fs::path> settings::cache_dir() {
+  if (!use_disk) return std::nullopt;
+  if (const auto folder = get(&Calls::cache_dir)) return *folder;
+  if (const auto folder = variable("TG_CACHE_DIR")) return *folder;
+  for (const auto& [name, below] :
+       {std::pair{"XDG_CACHE_HOME", "tg"}, std::pair{"HOME", ".cache/tg"},
+        std::pair{"LOCALAPPDATA", "tg"}}) {
+    const fs::path base = system_variable(name).value_or("");
+    if (base.is_absolute()) return base / below;
+  }
+  return std::nullopt;
+}
+
+std::uint32_t settings::threads() {
+  if (const auto count = get(&Calls::threads)) return *count;
+  const std::string text = variable("TG_THREADS").value_or("0");
+  const std::optional<int> count = parse_count(text);
+  if (!count || *count > max_threads) {
+    fail("TG_THREADS={} is not a count from 0 to {}", text, max_threads);
+  }
+  return *count;
+}
+
+bool settings::fusion() { return fusion_on.load(std::memory_order_relaxed); }
+
+}  // namespace tg::runtime
+
+namespace tg {
+
+using runtime::Calls;
+
+void set_debug(int level) {
+  if (level < 0) fail("set_debug: the level is {}, below 0", level);
+  runtime::set(&Calls::debug, level);
+  runtime::debug_level = level;
+}
+
+void set_plugin_path(std::vector<std::string> folders) {
+  runtime::set(&Calls::plugin_path, std::move(folders));
+}
+
+void set_cache_dir(std::string folder) {
+  if (folder.empty()) fail("set_cache_dir: the path is empty; set_use_disk(false) turns it off");
+  runtime::set(&Calls::cache_dir, std::move(folder));
+}
+
+void set_threads(int count) {
+  if (count < 0 || count > runtime::max_threads) {
+    fail("set_threads: {} is not a count from 0 to {}", count, runtime::max_threads);
+  }
+  runtime::set(&Calls::threads, count);
+}
+
+void set_use_environment(bool use) {
+  runtime::use_environment = use;
+  runtime::debug_level = runtime::unread;
+}
+
+void set_use_disk(bool use) { runtime::use_disk = use; }
+void set_fusion(bool fuse) { runtime::fusion_on = fuse; }
+void set_log_callback(LogCallback callback) { runtime::set(&Calls::log, std::move(callback)); }
+
+}  // namespace tg

@@ -1,0 +1,42 @@
+// What the calls of tg/runtime.hpp have set, or else the environment, or else the default.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tg::runtime {
+
+/// The DEBUG level from which each kind of message is logged.
+enum class Level : std::uint8_t {
+  Warning,
+  Devices,
+  Launches,
+  Schedule,
+  Source,
+  Structured,
+  Ir,
+  Assembly,
+};
+
+bool logs(Level level);
+/// Does nothing unless `logs(level)`.
+void log(Level level, std::string_view message);
+
+namespace settings {
+
+/// Nothing if the environment names no device.
+std::optional<std::string> dev();
+/// Absolute, in the order of search, without the bundled folder.
+std::vector<std::filesystem::path> plugin_path();
+/// Nothing if no disk is to be used.
+std::optional<std::filesystem::path> cache_dir();
+/// 0 for all.
+std::uint32_t threads();
+bool fusion();
+
+}  // namespace settings
+}  // namespace tg::runtime
