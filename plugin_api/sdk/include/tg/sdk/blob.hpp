@@ -1,0 +1,46 @@
+// Plain data to bytes and back, for blobs that the same build of a plugin reads.
+#pragma once
+
+#include <cstring>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "tg/sdk/entry.hpp"
+#include "tg/sdk/kernel.hpp"
+
+namespace tg::sdk {
+
+template <typename Plain>
+  requires std::has_unique_object_representations_v<Plain>
+void append_bytes(std::string& blob, const Plain& value) {
+  blob.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+/// Throws where the blob is too short.
+inline std::string_view bytes_at(std::string_view blob, std::uint64_t offset, std::uint64_t size) {
+  if (offset > blob.size() || size > blob.size() - offset) {
+    throw Failure(TG_INVALID_ARGUMENT, "a compiled kernel is cut off");
+  }
+  return blob.substr(offset, size);
+}
+
+template <typename Plain>
+Plain read_at(std::string_view blob, std::uint64_t offset) {
+  Plain value;
+  std::memcpy(&value, bytes_at(blob, offset, sizeof value).data(), sizeof value);
+  return value;
+}
+
+/// Reads a value and drops it from the blob's front.
+template <typename Plain>
+Plain take(std::string_view& blob) {
+  const auto value = read_at<Plain>(blob, 0);
+  blob.remove_prefix(sizeof value);
+  return value;
+}
+
+void append_kernel(std::string& blob, const tg_kernel& kernel);
+Kernel take_kernel(std::string_view& blob);
+
+}  // namespace tg::sdk

@@ -1,0 +1,1 @@
+tg_add_plugin(ref arithmetic.cpp interpreter.cpp plugin.cpp target.cpp)
