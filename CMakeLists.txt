@@ -4,6 +4,10 @@ project(tg VERSION 0.1.0 LANGUAGES C CXX)
 option(TG_BUILD_TESTS "Build the tests" ON)
 option(TG_WERROR "Treat warnings as errors" OFF)
 
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CXX_FLAGS)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -30,3 +34,6 @@ add_subdirectory(plugin_api)
 add_subdirectory(loader)
 add_subdirectory(core)
 add_subdirectory(plugins)
+
+# This comes last, since it installs the targets above.
+include(tools/cmake/Install.cmake)

@@ -17,8 +17,9 @@ target_link_libraries(tg_internal PUBLIC tg_loader PRIVATE ${XXHASH_LIBRARY})
 
 add_library(tg_core SHARED $<TARGET_OBJECTS:tg_internal>)
 add_library(tg::core ALIAS tg_core)
-set_target_properties(tg_core PROPERTIES OUTPUT_NAME tg)
-target_include_directories(tg_core PUBLIC include)
+set_target_properties(tg_core PROPERTIES OUTPUT_NAME tg VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_include_directories(tg_core PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_features(tg_core PUBLIC cxx_std_20)
 target_link_libraries(tg_core PRIVATE tg_internal)
 

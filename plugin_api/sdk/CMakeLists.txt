@@ -1,7 +1,7 @@
 add_library(tg_plugin_sdk STATIC src/blob.cpp src/dtype.cpp src/entry.cpp src/host_device.cpp
                                  src/host_memory.cpp src/kernel.cpp src/system.cpp)
 add_library(tg::plugin_sdk ALIAS tg_plugin_sdk)
-target_include_directories(tg_plugin_sdk PUBLIC include)
+target_include_directories(tg_plugin_sdk PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_features(tg_plugin_sdk PUBLIC cxx_std_20)
 target_link_libraries(tg_plugin_sdk PUBLIC tg::plugin_api)
 

@@ -1,0 +1,89 @@
+# shellcheck shell=bash disable=SC2034
+# What tg needs from the system, for tools/dev and .ci/run.
+
+# Each need is "DEBIAN-PACKAGE PROBE ARGUMENT". It is met when `has_PROBE ARGUMENT` succeeds.
+build_needs=(
+  "g++ command ${CXX:-c++}"
+  "cmake command cmake"
+  "ninja-build command ninja"
+  "ccache command ccache"
+  "llvm-22-dev llvm 22"
+  "libboost1.81-dev header boost/dll/shared_library.hpp"
+  "libcli11-dev header CLI/CLI.hpp"
+  "libfmt-dev header fmt/core.h"
+  "libxxhash-dev header xxhash.h"
+  "libzstd-dev header zstd.h"
+  "nlohmann-json3-dev header nlohmann/json.hpp"
+  "zlib1g-dev header zlib.h"
+)
+test_needs=("catch2 header catch2/catch.hpp catch2/catch_test_macros.hpp")
+data_needs=("dataset-fashion-mnist file /usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
+lint_needs=(
+  "clang-format-22 command clang-format-22"
+  "clang-tidy-22 command clang-tidy-22"
+  "git command git"
+  "python3-venv python ensurepip"
+  "shellcheck command shellcheck"
+)
+
+has_command() { command -v "$1" >/dev/null; }
+has_file() { [[ -e $1 ]]; }
+has_python() { python3 -c "import $1" 2>/dev/null; }
+
+# Any one of the headers will do.
+has_header() {
+  local header
+  for header; do
+    printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$header" |
+      ${CXX:-c++} -E -x c++ - &>/dev/null && return
+  done
+  return 1
+}
+
+has_llvm() {
+  local config
+  for config in "llvm-config-$1" llvm-config; do
+    [[ $("$config" --version 2>/dev/null) == "$1".* ]] &&
+      has_file "$("$config" --includedir)/llvm/IR/Module.h" && return
+  done
+  return 1
+}
+
+cores() { nproc 2>/dev/null || getconf _NPROCESSORS_ONLN; }
+
+is_debian_12() {
+  grep -qx ID=debian /etc/os-release 2>/dev/null && grep -qx 'VERSION_ID="12"' /etc/os-release
+}
+
+# Prints the package of each need that is not met.
+missing() {
+  local need words
+  for need; do
+    read -ra words <<<"$need"
+    "has_${words[1]}" "${words[@]:2}" || echo "${words[0]}"
+  done
+}
+
+# require NEED...: installs what is missing, or lists it and fails.
+require() {
+  [[ -z ${TG_SKIP_SETUP-} ]] || return 0
+  local packages apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q)
+  read -ra packages <<<"$(missing "$@" | tr '\n' ' ')"
+  ((${#packages[@]})) || return 0
+  if ! is_debian_12; then
+    echo "Install what Debian calls: ${packages[*]}" >&2
+    echo "If you have these where only CMake finds them, set TG_SKIP_SETUP=1." >&2
+    return 1
+  fi
+  if (($(id -u) != 0)); then
+    if ! has_command sudo; then
+      echo "Run this as root first: apt-get update && apt-get install ${packages[*]}" >&2
+      return 1
+    fi
+    apt=(sudo "${apt[@]}")
+  fi
+  echo "Installing ${packages[*]}" >&2
+  # A broken source of someone else's need not stop us.
+  "${apt[@]}" update >&2 || true
+  "${apt[@]}" install --yes --no-remove --no-install-recommends "${packages[@]}" >&2
+}
