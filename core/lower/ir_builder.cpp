@@ -26,7 +26,7 @@ tg_inst make(int opcode, DType dtype, int lanes, std::array<Value, 4> operands =
 }
 
 bool can_be_shared(int opcode) {
-  return opcode <= TG_OP_BUFFER || (opcode >= TG_OP_SPLAT && opcode <= TG_OP_POW);
+  return opcode <= TG_OP_BUFFER || (opcode >= TG_OP_SPLAT && opcode <= TG_OP_SCALE);
 }
 
 /// Hashes and compares instructions, which have no padding.

@@ -145,7 +145,7 @@ class Verifier {
     if (opcode <= TG_OP_SET) return check_variable();
     if (opcode <= TG_OP_BARRIER) return check_control();
     if (opcode <= TG_OP_EXTRACT) return check_lanes();
-    if (opcode <= TG_OP_POW) return check_arithmetic();
+    if (opcode <= TG_OP_SCALE) return check_arithmetic();
     check_subgroup();
   }
 

@@ -96,6 +96,8 @@ void compute_floats(const Operation& o, Format format) {
     case TG_OP_TANH: return each([](T a) { return std::tanh(a); });
     case TG_OP_ERF: return each([](T a) { return std::erf(a); });
     case TG_OP_POW: return each([](T a, T b) { return std::pow(a, b); });
+    case TG_OP_SCALE:
+      return each([](T a, T b) { return std::ldexp(a, static_cast<int>(std::lrint(b))); });
     default: return compare(o, format);
   }
 }

@@ -27,7 +27,7 @@ tg_target default_target() {
                    .max_group_size = {1, 1, 1},
                    .max_grid = {largest_grid, largest_grid, largest_grid},
                    .binding_alignment = 1};
-  for (int op = TG_OP_EXP; op <= TG_OP_POW; ++op) sdk::add_op(target, op);
+  for (int op = TG_OP_EXP; op <= TG_OP_SCALE; ++op) sdk::add_op(target, op);
   return target;
 }
 

@@ -45,6 +45,7 @@ constexpr std::array<OpInfo, 128> op_table = [] {
   op = TG_OP_EXP;
   for (const char* name : {"exp", "log", "sin", "cos", "tanh", "erf"}) ops[op++] = {name, 1};
   ops[TG_OP_POW] = {"pow", 2};
+  ops[TG_OP_SCALE] = {"scale", 2};
   ops[TG_OP_SUBGROUP_XOR] = {"subgroup_xor", 1, 0, true};
   ops[TG_OP_FRAGMENT_FILL] = {"fragment_fill", 1, 0, true};
   ops[TG_OP_FRAGMENT_LEFT] = {"fragment_left", 3, 0, true};
