@@ -28,9 +28,11 @@ class Functions {
   Functions(const tg_target& target, Expr operand) : target_(target), format_(operand) {}
 
   Expr exp(Expr x) const {
-    const Power power = nearest_power(clamp(x, -exp_limit_, exp_limit_));
-    const Expr r = muladd(power.exponent, -ln2_[1], power.rest);
-    return scale(muladd(polynomial(r, format_.pick(exp_f32, exp_f64)), r, 1), power);
+    if (!sdk::has_op(target_, TG_OP_SCALE)) return bounded_exp(clamp(x, -exp_limit_, exp_limit_));
+    // A native SCALE that underflows can cost twenty exponentials, and a masked softmax is full of
+    // those. Selecting the zeros keeps it from computing these lanes.
+    const Expr vanishes = x < (format_.single ? -104 : -746);
+    return select(vanishes, 0, bounded_exp(select(x > exp_limit_, exp_limit_, x)));
   }
 
   Expr scale(Expr x, Expr exponent) const {
@@ -48,7 +50,7 @@ class Functions {
   }
 
   Expr tanh(Expr x) const {
-    if (format_.single) return odd_ratio(x, 8.25, tanh_numerator_f32, tanh_denominator_f32);
+    if (format_.single) return odd_ratio(x, 9, tanh_numerator_f32, tanh_denominator_f32);
     const Power power = nearest_power(abs(clamp(x, -20, 20)) * 2);
     const Expr r = muladd(power.exponent, -ln2_[1], power.rest);
     const Expr factor = scale(x.like(1), power);
@@ -88,6 +90,12 @@ class Functions {
     const Expr rounded = muladd(x, std::numbers::log2e, biased_rounder_);
     const Expr exponent = rounded - biased_rounder_;
     return {exponent, rounded, muladd(exponent, -ln2_[0], x)};
+  }
+
+  Expr bounded_exp(Expr x) const {
+    const Power power = nearest_power(x);
+    const Expr r = muladd(power.exponent, -ln2_[1], power.rest);
+    return scale(muladd(polynomial(r, format_.pick(exp_f32, exp_f64)), r, 1), power);
   }
 
   Expr scale(Expr x, const Power& power) const {
@@ -180,7 +188,7 @@ class Functions {
   Coefficients ln2_ = format_.pick(ln2_f32, ln2_f64);
   Coefficients exp_tail_ = format_.pick(exp_tail_f32, exp_tail_f64);
   Coefficients log_tail_ = format_.pick(log_tail_f32, log_tail_f64);
-  /// Far past where exp is 0 or infinity: results near the denormals are slow on many chips.
+  /// Far past where exp is 0 or infinity, since results near the denormals are slow.
   double exp_limit_ = format_.single ? 150 : 1000;
   /// Leaves the sum of two exponent fields in the low bits.
   double biased_rounder_ = format_.rounder + 2 * format_.bias;

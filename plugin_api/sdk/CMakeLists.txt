@@ -16,3 +16,8 @@ function(tg_add_plugin name)
   target_link_options(tg_${name} PRIVATE LINKER:--version-script=${exports}
                       LINKER:--build-id,--no-undefined,--gc-sections,--as-needed,-z,nodelete)
 endfunction()
+
+option(TG_WITH_LLVM "Build the plugins that need LLVM, CPU among them" ON)
+if(TG_WITH_LLVM)
+  add_subdirectory(llvm)
+endif()

@@ -49,16 +49,7 @@ constexpr tg_compiler_api compiler_api{.size = sizeof(tg_compiler_api),
 }  // namespace tg::ref
 
 const tg_plugin* tg_plugin_entry(uint32_t /*abi_major*/, uint32_t /*abi_minor*/) {
-  static const tg_plugin plugin{.size = sizeof(tg_plugin),
-                                .abi_major = TG_ABI_MAJOR,
-                                .abi_minor = TG_ABI_MINOR,
-                                .name = "REF",
-                                .aliases = "",
-                                .version = TG_VERSION,
-                                .build_id = tg::sdk::build_id(),
-                                .device = &tg::ref::device_api,
-                                .allocator = &tg::sdk::host_allocator,
-                                .compiler = &tg::ref::compiler_api,
-                                .launcher = &tg::sdk::host_launcher};
+  static const tg_plugin plugin =
+      tg::sdk::host_plugin("REF", TG_VERSION, tg::ref::device_api, tg::ref::compiler_api);
   return &plugin;
 }

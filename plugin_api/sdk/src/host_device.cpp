@@ -116,7 +116,9 @@ constinit const tg_allocator_api host_allocator{
     .size = sizeof(tg_allocator_api),
     .alloc = guarded<allocate>,
     .free = [](tg_device*, tg_buffer* buffer) { delete own(buffer); },
-    .host_pointer = [](tg_device*, tg_buffer* buffer) -> void* { return own(buffer)->bytes.data(); },
+    .host_pointer = [](tg_device*, tg_buffer* buffer) -> void* {
+      return own(buffer)->bytes.data();
+    },
     .import_memory = guarded<import_memory>,
     .export_memory = guarded<export_memory>,
     .memory_info = guarded<memory_info>};
@@ -128,5 +130,20 @@ constinit const tg_launcher_api host_launcher{
     .submit = guarded<submit>,
     .wait = guarded<wait>,
     .elapsed = guarded<elapsed>};
+
+tg_plugin host_plugin(const char* name, const char* version, const tg_device_api& device,
+                      const tg_compiler_api& compiler) {
+  return {.size = sizeof(tg_plugin),
+          .abi_major = TG_ABI_MAJOR,
+          .abi_minor = TG_ABI_MINOR,
+          .name = name,
+          .aliases = "",
+          .version = version,
+          .build_id = build_id(),
+          .device = &device,
+          .allocator = &host_allocator,
+          .compiler = &compiler,
+          .launcher = &host_launcher};
+}
 
 }  // namespace tg::sdk

@@ -12,7 +12,7 @@
 namespace tg::sdk {
 namespace {
 
-constexpr std::uint64_t huge_page = 2 << 20;
+constexpr std::uint64_t huge_page = HostMemory::huge_page;
 /// From here on a block is mapped, so that freeing it gives the memory back to the system.
 constexpr std::uint64_t mapped_from = 256 << 10;
 

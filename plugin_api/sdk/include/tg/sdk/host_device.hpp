@@ -56,4 +56,8 @@ void close_host_device(tg_device* device);
 extern const tg_allocator_api host_allocator;
 extern const tg_launcher_api host_launcher;
 
+/// The table of a plugin that uses those two. It points to its arguments.
+tg_plugin host_plugin(const char* name, const char* version, const tg_device_api& device,
+                      const tg_compiler_api& compiler);
+
 }  // namespace tg::sdk

@@ -10,6 +10,7 @@ namespace tg::sdk {
 class HostMemory {
  public:
   static constexpr std::size_t alignment = 64;
+  static constexpr std::uint64_t huge_page = 2 << 20;
 
   HostMemory() = default;
   /// Refuses, with TG_OUT_OF_MEMORY, to take all live blocks together past `capacity`. The system

@@ -1,0 +1,25 @@
+// From the text of LLVM IR to an object file.
+#pragma once
+
+#include <string>
+
+#include "tg/plugin.h"
+
+namespace tg::sdk {
+
+struct LlvmMachine {
+  std::string triple;
+  std::string cpu;
+  /// Such as "+avx2,-avx512f".
+  std::string features;
+};
+
+/// Makes LLVM throw a Failure where it would end the process. Call it before any other use of LLVM.
+void catch_llvm_errors();
+
+/// Returns the object file, and writes the output's source and assembly. The plugin has registered
+/// the machine's target with LLVM. Any thread may call it.
+std::string compile_llvm(const LlvmMachine& machine, const std::string& module_text,
+                         const tg_compile_output& output);
+
+}  // namespace tg::sdk
