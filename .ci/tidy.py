@@ -86,7 +86,7 @@ def main() -> int:
     with ThreadPoolExecutor(arguments.jobs) as pool:
         outputs = pool.map(lambda unit: tidy_unit(*unit), units)
         complaints = [text for texts in outputs for text in texts if text]
-    print(*complaints, sep="\n", end="")
+    print(*dict.fromkeys(complaints), sep="\n", end="")
     return 1 if complaints else 0
 
 

@@ -105,6 +105,8 @@ std::atomic<OpenDevice*> the_default = nullptr;
 
 }  // namespace
 
+const OpenDevice* runtime::chosen_default() { return the_default; }
+
 Device::Device(std::string_view dev) {
   runtime::watch_for_fork();
   device_ = with_devices([&](Devices& devices) { return &devices.open(dev); });

@@ -32,9 +32,9 @@ class Executable {
   template <typename Input, typename Output>
   void run(std::span<const std::uint64_t> parameters, const Input& input, const Output& output) {
     const ClearOnExit release{buffers_};
-    for (std::size_t i = 0; i < slots_.size(); ++i) {
-      const bool is_input = slots_[i].kind == lower::Slot::Kind::Input;
-      buffers_.push_back(is_input ? input(slots_[i].node).buffer : acquire(slots_[i]));
+    for (const lower::Slot& slot : slots_) {
+      const bool is_input = slot.kind == lower::Slot::Kind::Input;
+      buffers_.push_back(is_input ? input(slot.node).buffer : acquire(slot));
     }
     // From the submit on, inputs may be overwritten, so nothing that can fail comes after it.
     const ClearOnExit forget{stored_};
@@ -42,8 +42,9 @@ class Executable {
       stored_.push_back(std::make_shared<Stored>(Stored{buffers_[result.slot], result.strides}));
     }
     submit(parameters);
-    for (std::size_t i = 0; i < results_.size(); ++i)
+    for (std::size_t i = 0; i < results_.size(); ++i) {
       output(results_[i].node, std::move(stored_[i]));
+    }
   }
 
  private:

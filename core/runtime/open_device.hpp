@@ -42,4 +42,7 @@ class OpenDevice {
   std::mutex mutex_;
 };
 
+/// The default device, or null if none has been needed yet.
+const OpenDevice* chosen_default();
+
 }  // namespace tg::runtime

@@ -3,16 +3,20 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <ranges>
 
 #include "graph/check.hpp"
 #include "runtime/fork.hpp"
+#include "runtime/unlocked.hpp"
 
 namespace tg::runtime {
 namespace {
 
 constexpr std::uint64_t mebibyte = 1 << 20;
 /// Idle memory that is too little to be worth giving back.
-constexpr std::uint64_t slack_bytes = 32 * mebibyte;
+constexpr std::uint64_t slack_bytes = 16 * mebibyte;
+/// Releases between two looks for buffers that nothing asks for.
+constexpr std::uint64_t expiry_period = 512;
 
 /// Rounds up by at most an eighth, so that near sizes share buffers.
 std::uint64_t class_bytes(std::uint64_t bytes) {
@@ -41,6 +45,7 @@ BufferPool::Blocks::iterator BufferPool::take(std::uint64_t bytes) {
         "{} is out of memory: {} bytes are wanted, {} are in use, and {} {}", driver_.name(), bytes,
         used_bytes_, limit() == user_limit_ ? "its limit is" : "it has", limit()));
   }
+  if (releases_ >= next_expiry_) expire(lock);
   SizeClass& size_class = classes_[bytes];
   size_class.bytes = bytes;
   if (size_class.idle.empty()) grow(size_class, lock);
@@ -58,10 +63,15 @@ void BufferPool::grow(SizeClass& size_class, std::unique_lock<std::mutex>& lock)
     --size_class.evicted;
     missed_bytes_ += bytes;
   }
+  if (size_class.expired) {
+    // The program's loop is longer than we thought.
+    patience_ *= 2;
+    for (auto& [other_bytes, other] : classes_) other.expired = false;
+  }
   // The pool stays near the peak while sizes keep changing. A loop that misses what was evicted
   // earns more room, until it allocates nothing.
   const std::uint64_t peak = std::max(peak_bytes_, used_bytes_ + bytes);
-  const std::uint64_t room = peak + std::min(peak / 4 + missed_bytes_, 2 * peak) + slack_bytes;
+  const std::uint64_t room = peak + std::min(missed_bytes_, 2 * peak) + slack_bytes;
   shrink_to(std::min(room, limit()) - bytes, lock);
 
   Blocks fresh(1);
@@ -94,15 +104,31 @@ void BufferPool::shrink_to(std::uint64_t total, std::unique_lock<std::mutex>& lo
         oldest = &candidate;
       }
     }
-    const Block block = oldest->idle.front();
-    lock.unlock();  // Other threads may drop tensors while the device catches up.
+    free_oldest(*oldest, lock);
+    ++oldest->evicted;
+  }
+}
+
+void BufferPool::expire(std::unique_lock<std::mutex>& lock) {
+  next_expiry_ = releases_ + expiry_period;
+  for (auto& [bytes, size_class] : classes_ | std::views::reverse) {
+    while (idle_bytes_ > slack_bytes && !size_class.idle.empty() &&
+           releases_ - size_class.idle.front().idle_since > patience_) {
+      free_oldest(size_class, lock);
+      size_class.expired = true;
+    }
+  }
+}
+
+void BufferPool::free_oldest(SizeClass& size_class, std::unique_lock<std::mutex>& lock) {
+  const Block block = size_class.idle.front();
+  {
+    const Unlocked unlocked(lock);  // Other threads may drop tensors while the device catches up.
     driver_.wait(block.ticket);
     driver_.free(block.handle);
-    lock.lock();
-    oldest->idle.pop_front();
-    ++oldest->evicted;
-    idle_bytes_ -= oldest->bytes;
   }
+  size_class.idle.pop_front();
+  idle_bytes_ -= size_class.bytes;
 }
 
 void BufferPool::release(Blocks::iterator block) noexcept {

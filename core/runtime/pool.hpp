@@ -52,11 +52,15 @@ class BufferPool {
     Blocks idle;
     /// Blocks that were freed to keep the pool small, and not yet missed.
     int evicted = 0;
+    /// A block was freed because nothing asked for it.
+    bool expired = false;
   };
 
   Blocks::iterator take(std::uint64_t bytes);
   void grow(SizeClass& size_class, std::unique_lock<std::mutex>& lock);
   void shrink_to(std::uint64_t total, std::unique_lock<std::mutex>& lock);
+  void expire(std::unique_lock<std::mutex>& lock);
+  void free_oldest(SizeClass& size_class, std::unique_lock<std::mutex>& lock);
   void release(Blocks::iterator block) noexcept;
   std::uint64_t limit() const;
 
@@ -71,6 +75,9 @@ class BufferPool {
   std::uint64_t missed_bytes_ = 0;
   std::uint64_t user_limit_ = 0;
   std::uint64_t releases_ = 0;
+  /// A block that stays idle for this many releases is freed.
+  std::uint64_t patience_ = 1024;
+  std::uint64_t next_expiry_ = 0;
   std::int64_t allocations_ = 0;
 };
 

@@ -6,13 +6,13 @@
 #include <functional>
 #include <future>
 #include <initializer_list>
-#include <thread>
 
 #include "runtime/debug.hpp"
 #include "runtime/disk_cache.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/unlocked.hpp"
 #include "tg/error.hpp"
+#include "tg/sdk/system.hpp"
 
 namespace tg::runtime {
 namespace {
@@ -41,7 +41,7 @@ void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work
   };
   const unsigned wanted = settings::threads();
   const unsigned threads =
-      std::min(wanted == 0 ? std::thread::hardware_concurrency() : wanted, max_compile_threads);
+      std::min(wanted == 0 ? sdk::usable_cores() : wanted, max_compile_threads);
   std::vector<std::future<void>> others;
   for (std::size_t i = 1; i < std::min<std::size_t>(threads, count); ++i) {
     others.push_back(std::async(std::launch::async | std::launch::deferred, drain));

@@ -28,9 +28,9 @@ void run_on(Device handle, std::span<const NodeRef> roots, std::vector<Transfer>
     if (Executable* executable = device.plans.find(snapshot.key(), fuse)) {
       executable->run(
           snapshot.parameters(),
-          [&](int node) -> const Stored& { return *snapshot.node(node).stored; },
+          [&](int node) -> const Stored& { return *snapshot.node(node)->stored; },
           [&](int node, std::shared_ptr<Stored> stored) {
-            publish(snapshot.node(node), std::move(stored));
+            publish(*snapshot.node(node), std::move(stored));
           });
       if (!planned) ++device.counts.plan_cache_hits;
       return;

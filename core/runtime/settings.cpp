@@ -26,8 +26,9 @@ constexpr char path_separator = ';';
 constexpr char path_separator = ':';
 #endif
 
-// Every realize reads these two, so they need no lock.
+// Every realize or replay reads these, so they need no lock.
 std::atomic<int> debug_level = unread;
+std::atomic<int> jit_check_on = unread;
 std::atomic<bool> fusion_on = true;
 
 std::atomic<bool> use_environment = true;
@@ -36,6 +37,7 @@ std::atomic<bool> use_disk = true;
 struct Calls {
   std::mutex mutex;
   std::optional<int> debug;
+  std::optional<bool> jit_check;
   std::optional<int> threads;
   std::optional<std::vector<std::string>> plugin_path;
   std::optional<std::string> cache_dir;
@@ -104,6 +106,20 @@ int read_debug() {
   return 0;
 }
 
+int read_jit_check() {
+  if (const auto on = get(&Calls::jit_check)) return static_cast<int>(*on);
+  const std::string text = variable("TG_JIT_CHECK").value_or("0");
+  if (text != "0" && text != "1") fail("TG_JIT_CHECK={} is neither 0 nor 1", text);
+  return static_cast<int>(text == "1");
+}
+
+int remembered(std::atomic<int>& memory, int (*read)()) {
+  int current = memory.load(std::memory_order_relaxed);
+  if (current != unread) return current;
+  const int value = read();
+  return memory.compare_exchange_strong(current, value) ? value : current;
+}
+
 /// A misspelt name is not foreign: it must fail, or work would land on the wrong device.
 bool is_foreign_dev(const std::string& text) {
   constexpr std::array<std::string_view, 13> switches{
@@ -126,13 +142,7 @@ std::vector<std::string> split_path(std::string_view list) {
 }  // namespace
 
 bool logs(Level level) {
-  if (level == Level::Warning) return true;
-  int current = debug_level.load(std::memory_order_relaxed);
-  if (current == unread) {
-    const int read = read_debug();
-    if (debug_level.compare_exchange_strong(current, read)) current = read;
-  }
-  return current >= static_cast<int>(level);
+  return level == Level::Warning || remembered(debug_level, read_debug) >= static_cast<int>(level);
 }
 
 void log(Level level, std::string_view message) {
@@ -193,6 +203,7 @@ std::uint32_t settings::threads() {
 }
 
 bool settings::fusion() { return fusion_on.load(std::memory_order_relaxed); }
+bool settings::jit_check() { return remembered(jit_check_on, read_jit_check) != 0; }
 
 }  // namespace tg::runtime
 
@@ -222,9 +233,14 @@ void set_threads(int count) {
   runtime::set(&Calls::threads, count);
 }
 
+void set_jit_check(bool check) {
+  runtime::set(&Calls::jit_check, check);
+  runtime::jit_check_on = static_cast<int>(check);
+}
+
 void set_use_environment(bool use) {
   runtime::use_environment = use;
-  runtime::debug_level = runtime::unread;
+  runtime::debug_level = runtime::jit_check_on = runtime::unread;
 }
 
 void set_use_disk(bool use) { runtime::use_disk = use; }

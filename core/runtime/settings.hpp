@@ -37,6 +37,7 @@ std::optional<std::filesystem::path> cache_dir();
 /// 0 for all.
 std::uint32_t threads();
 bool fusion();
+bool jit_check();
 
 }  // namespace settings
 }  // namespace tg::runtime

@@ -1,5 +1,6 @@
 #include "runtime/snapshot.hpp"
 
+#include <algorithm>
 #include <type_traits>
 
 #include "graph/check.hpp"
@@ -56,9 +57,8 @@ bool is_transfer(const Node& node) {
          node.sources.front()->device != node.device;
 }
 
-/// Whoever counts no reference outside the graph cannot get one later, so this is safe to act on.
 bool is_held(const NodeRef& node, int uses) {
-  if (node->stored) return node.use_count() > uses || node->stored->buffer.use_count() > 1;
+  if (node->stored) return !may_overwrite(node, uses);
   // A constant can be made again from nothing, so who holds it need not change the key.
   return !node->sources.empty() && node.use_count() > uses;
 }
@@ -77,12 +77,17 @@ bool Snapshot::take(std::span<const NodeRef> roots, Device device,
     entries_[root->position].root = true;
   }
   if (transfers.size() > earlier) return false;
+  encode_all(false);
+  return true;
+}
 
+void Snapshot::generalize() { encode_all(true); }
+
+void Snapshot::encode_all(bool general) {
   key_.clear();
   parameters_.clear();
   if (!symbols_.empty()) symbols_.clear();
-  for (Entry& entry : entries_) encode(entry);
-  return true;
+  for (Entry& entry : entries_) encode(entry, general);
 }
 
 void Snapshot::walk_from(const NodeRef& root, std::vector<Transfer>& transfers) {
@@ -110,15 +115,16 @@ void Snapshot::walk_from(const NodeRef& root, std::vector<Transfer>& transfers) 
   }
 }
 
-void Snapshot::encode(Entry& entry) {
+void Snapshot::encode(Entry& entry, bool general) {
   const Node& node = **entry.ref;
-  entry.held = entry.root || is_held(*entry.ref, entry.uses);
+  entry.held = entry.root || (!general && is_held(*entry.ref, entry.uses));
   const std::uint64_t kind = node.stored ? graph::Op(op::Input{}).index() : node.op.index();
   key_.push_back(kind | static_cast<std::uint64_t>(node.dtype) << 8 |
                  std::uint64_t{entry.root} << 16 | std::uint64_t{entry.held} << 17 |
                  std::uint64_t{node.sources.size()} << 32);
   encode(node.shape);
   if (node.stored) {
+    if (general) return;
     for (const std::int64_t stride : node.stored->strides) key_.push_back(stride);
     return;
   }
@@ -148,6 +154,23 @@ std::vector<graph::Extent> Snapshot::extents(const graph::Shape& shape) const {
     result.push_back({size.max(), size.is_symbolic() ? symbols_.at(size.symbol()) : -1});
   }
   return result;
+}
+
+std::vector<SymInt> Snapshot::parameter_expressions() const {
+  std::vector<SymInt> expressions(parameters_.size());
+  const auto add_sizes = [&](const graph::Shape& shape) {
+    for (const SymInt& size : shape) {
+      if (size.is_symbolic()) expressions[symbols_.at(size.symbol())] = size;
+    }
+  };
+  for (const Entry& entry : entries_) {
+    const Node& node = **entry.ref;
+    add_sizes(node.shape);
+    if (node.stored) continue;
+    add_sizes(node.reduced);
+    std::ranges::copy(node.parameters, expressions.begin() + entry.first_parameter);
+  }
+  return expressions;
 }
 
 graph::FlatGraph Snapshot::flatten() const {

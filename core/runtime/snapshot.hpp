@@ -26,13 +26,18 @@ class Snapshot {
   /// Walks from those of the roots that are lazy and on the device. If it meets lazy Copies from
   /// other devices, it adds them to `transfers` and returns false.
   bool take(std::span<const graph::NodeRef> roots, Device device, std::vector<Transfer>& transfers);
+  /// Leaves out of the key what may differ when the graph runs on other inputs: their strides, and
+  /// what is held.
+  void generalize();
 
   bool empty() const { return entries_.empty(); }
   std::size_t size() const { return entries_.size(); }
   /// Sources come before their users.
-  const graph::Node& node(int position) const { return **entries_[position].ref; }
+  const graph::NodeRef& node(int position) const { return *entries_[position].ref; }
   const Key& key() const { return key_; }
   std::span<const std::uint64_t> parameters() const { return parameters_; }
+  /// The expressions that `parameters` are the present values of.
+  std::vector<SymInt> parameter_expressions() const;
   graph::FlatGraph flatten() const;
 
  private:
@@ -51,7 +56,8 @@ class Snapshot {
   };
 
   void walk_from(const graph::NodeRef& root, std::vector<Transfer>& transfers);
-  void encode(Entry& entry);
+  void encode_all(bool general);
+  void encode(Entry& entry, bool general);
   void encode(const graph::Shape& shape);
   std::vector<graph::Extent> extents(const graph::Shape& shape) const;
 

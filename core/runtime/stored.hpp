@@ -24,4 +24,19 @@ inline void publish(const graph::Node& node, std::shared_ptr<Stored> stored) {
   node.sources.clear();
 }
 
+/// Whether nothing but the caller's `references` leads to a stored node's buffer. Nobody else can
+/// then get to it later, so this is safe to act on.
+inline bool may_overwrite(const graph::NodeRef& node, int references) {
+  return node.use_count() <= references && node->stored.use_count() == 1 &&
+         node->stored->buffer.use_count() == 1;
+}
+
+/// A new Input on the buffer of a stored node, whose shape `shape` equals at the bounds.
+inline graph::NodeRef share_buffer(const graph::Node& node, graph::Shape shape) {
+  auto input = std::make_shared<const graph::Node>(graph::op::Input{}, node.dtype, std::move(shape),
+                                                   node.device, std::vector<graph::NodeRef>());
+  publish(*input, node.stored);
+  return input;
+}
+
 }  // namespace tg::runtime

@@ -24,6 +24,8 @@ TG_API void set_cache_dir(std::string folder);
 /// TG_THREADS: host threads for devices that are opened from now on, and for compiling. With 0, all
 /// that the process may use.
 TG_API void set_threads(int count);
+/// TG_JIT_CHECK: `jit` runs its function on every call, and throws if a replay would have differed.
+TG_API void set_jit_check(bool check);
 
 /// When false, DEV, DEBUG and the TG_ variables are ignored.
 TG_API void set_use_environment(bool use);
