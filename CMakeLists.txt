@@ -34,6 +34,7 @@ add_subdirectory(plugin_api)
 add_subdirectory(loader)
 add_subdirectory(core)
 add_subdirectory(plugins)
+add_subdirectory(docs/examples)
 
 # This comes last, since it installs the targets above.
 include(tools/cmake/Install.cmake)

@@ -25,12 +25,14 @@ struct Symbol {
   std::int64_t constant = 0;
   /// Of a Variable.
   std::string name;
+
   std::int64_t value = 0;
   std::int64_t min = 0;
   std::int64_t max = 0;
   /// Rises with each new symbol.
   std::uint64_t id = 0;
-  int depth = 0;
+  /// Variables and operations in the expression when it is written out.
+  int length = 1;
 };
 
 /// Any SymInt as constant + sum of factor * operand.
@@ -39,6 +41,9 @@ struct LinearForm {
   std::int64_t constant = 0;
 };
 LinearForm linear_form(const SymInt& value);
+
+/// Whether `a <= b` follows from the bounds. Unlike a comparison, it is no guard.
+bool is_surely_at_most(const SymInt& a, const SymInt& b);
 
 /// The expression with each variable replaced. If all become constants, so does the result.
 SymInt substitute(const SymInt& expression, const std::function<SymInt(const SymInt&)>& variable);

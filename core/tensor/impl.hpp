@@ -1,20 +1,19 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "graph/strided.hpp"
 #include "tensor/cell.hpp"
+#include "tensor/value.hpp"
 #include "tg/tensor.hpp"
 
 namespace tg {
 
-namespace autograd {
-struct Entry;
-using EntryRef = std::shared_ptr<Entry>;
-}  // namespace autograd
-
+using build::Value;
 using LayoutRef = std::shared_ptr<const graph::Layout>;
 
 /// What the handles of one tensor share.
@@ -56,5 +55,37 @@ graph::NodeRef value_of(const Tensor& tensor);
 
 /// The present node of the tensor's cell.
 graph::NodeRef storage_of(const Tensor& tensor);
+
+// An operation loads its arguments, builds a Value from them, and wraps it or assigns it.
+
+/// The tensor's present elements, with their history if this thread records.
+Value load(const Tensor& tensor);
+
+Tensor wrap(Value value);
+/// With strides in the order of those of `models`, which broadcast to it. Null ones are skipped.
+Tensor wrap_like(Value value, std::initializer_list<const Tensor*> models);
+/// Row-major, unless `model` has its channels last.
+Tensor wrap_images(Value value, const Tensor& model);
+
+/// A new tensor, which requires a gradient if the options say so.
+inline Tensor as_leaf(Tensor tensor, const TensorOptions& options) {
+  if (options.requires_grad()) tensor.requires_grad_();
+  return tensor;
+}
+
+/// Replaces the elements of `self`. The value has their dtype and device, and broadcasts to them.
+/// The caller checks the budget of pending work, when no Value keeps an old version alive.
+void assign(const char* op, const Tensor& self, const Value& value);
+
+/// A view of `self`. It has no history until `set_history` gives it some.
+Tensor view_of(const Tensor& self, graph::Layout layout);
+
+/// Where the gradient of the tensor's present value goes. Null if it needs none.
+autograd::EntryRef history_of(const Tensor& tensor);
+/// Makes the value's entry the tensor's own.
+void set_history(const std::shared_ptr<TensorImpl>& tensor, const Value& value);
+
+/// Drops the gradients of these tensors, or else fills them with zeros.
+void clear_grads(const std::vector<Tensor>& tensors, bool set_to_none);
 
 }  // namespace tg

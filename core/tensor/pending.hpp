@@ -9,6 +9,9 @@
 
 namespace tg::pending {
 
+/// Notes that one more node was built.
+void note_work();
+
 /// Notes that the cell holds state which the next submission should store, if it is still alive.
 void note_write(const CellRef& cell);
 
@@ -21,8 +24,9 @@ void submit(std::vector<graph::NodeRef> roots = {});
 /// Submits the pending writes if more than the budget of work was built since the last submission.
 void submit_if_over_budget();
 
-/// The budget holds one backward pass, so a training loop is cut once in each step.
-void begin_backward();
+/// The budget holds one backward pass, so a training loop is cut at the end of each, unless
+/// something else has submitted since the last.
+void end_backward();
 
 /// Notes that `synchronize` should wait for this device.
 void note_device(Device device);

@@ -34,6 +34,7 @@ class TG_API Optimizer {
       std::vector<Tensor> state;
     };
     std::vector<Member> members;
+    bool has_stepped = false;
   };
 
   /// Each parameter gets `state_count` tensors of state, which start at zero. This submits work.
@@ -42,11 +43,14 @@ class TG_API Optimizer {
   virtual void update(const Cohort& cohort) = 0;
 
  private:
+  static bool belongs(const Cohort::Member& member, const Cohort& cohort);
+  /// Adds the cohorts that this one's members fall into.
+  void split(Cohort cohort);
+  /// Fetches the gradients, and splits each cohort whose members no longer go together.
   void regroup();
 
   std::vector<Tensor> parameters_;
   double lr_;
-  std::size_t state_count_;
   std::vector<Cohort> cohorts_;
 };
 

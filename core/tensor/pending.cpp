@@ -1,0 +1,115 @@
+#include "tensor/pending.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "runtime/open_device.hpp"
+#include "runtime/realize.hpp"
+#include "tensor/capture.hpp"
+#include "tensor/impl.hpp"
+
+namespace tg {
+namespace pending {
+namespace {
+
+/// Nodes and writes: enough for a step of a small model, and little enough to compile quickly.
+constexpr std::int64_t work_budget = 2048;
+constexpr std::int64_t upload_budget = std::int64_t{256} << 20;
+
+/// What was built since the last submission.
+struct Spent {
+  std::int64_t work = 0;
+  std::int64_t uploaded_bytes = 0;
+  bool backward = false;
+};
+
+thread_local Spent spent;
+thread_local int uncut_scopes = 0;
+thread_local std::vector<std::weak_ptr<Cell>> written;
+thread_local std::vector<Device> busy_devices;
+
+bool may_cut() { return uncut_scopes == 0 && !capture_observer; }
+
+}  // namespace
+
+void note_work() { ++spent.work; }
+
+void note_write(const CellRef& cell) {
+  if (capture_observer) return;
+  note_work();
+  written.push_back(cell);
+}
+
+void note_upload(std::int64_t bytes) { spent.uploaded_bytes += bytes; }
+
+void note_device(Device device) {
+  if (std::ranges::find(busy_devices, device) == busy_devices.end()) busy_devices.push_back(device);
+}
+
+void submit(std::vector<graph::NodeRef> roots) {
+  if (capture_observer) {
+    capture_observer->on_realize(roots);
+    return;
+  }
+  // If this fails the cells stay lazy, so one bad write does not fail every later submission.
+  for (const std::weak_ptr<Cell>& weak : written) {
+    const CellRef cell = weak.lock();
+    if (!cell) continue;
+    graph::NodeRef node = cell->load();
+    if (node->device.impl().driver.is_open()) roots.push_back(std::move(node));
+  }
+  written.clear();
+  spent = {};
+  std::erase_if(roots, [](const graph::NodeRef& root) { return graph::is_empty(root->shape); });
+  for (const graph::NodeRef& root : roots) note_device(root->device);
+  runtime::realize(roots);
+}
+
+void submit_if_over_budget() {
+  if ((spent.work > work_budget || spent.uploaded_bytes > upload_budget) && may_cut()) submit();
+}
+
+void end_backward() {
+  if (!may_cut()) return;
+  if (spent.backward) submit();
+  submit_if_over_budget();
+  spent.backward = true;
+}
+
+Uncut::Uncut() { ++uncut_scopes; }
+Uncut::~Uncut() { --uncut_scopes; }
+
+}  // namespace pending
+
+const Tensor& Tensor::realize() const {
+  std::vector<graph::NodeRef> roots;
+  roots.push_back(storage_of(*this));
+  pending::submit(std::move(roots));
+  return *this;
+}
+
+void realize(const std::vector<Tensor>& tensors) {
+  std::vector<graph::NodeRef> roots;
+  roots.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) roots.push_back(storage_of(tensor));
+  pending::submit(std::move(roots));
+}
+
+void synchronize() {
+  if (capture_observer) capture_observer->on_host_read("synchronize");
+  pending::submit();
+  while (!pending::busy_devices.empty()) {
+    const Device device = pending::busy_devices.back();
+    pending::busy_devices.pop_back();
+    if (device.impl().driver.is_open()) runtime::wait(device);
+  }
+}
+
+void synchronize(Device device) {
+  if (capture_observer) capture_observer->on_host_read("synchronize");
+  pending::submit();
+  runtime::wait(device);
+}
+
+}  // namespace tg

@@ -1,0 +1,2 @@
+add_executable(tg-mnist mnist.cpp)
+target_link_libraries(tg-mnist PRIVATE tg::core)
