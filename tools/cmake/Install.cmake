@@ -36,8 +36,5 @@ install(FILES tools/cmake/tg-config.cmake ${PROJECT_BINARY_DIR}/tg-config-versio
         DESTINATION ${package_folder})
 
 if(TG_BUILD_TESTS)
-  add_test(NAME moved_install COMMAND ${CMAKE_COMMAND}
-           -DBUILD=${PROJECT_BINARY_DIR} -DLIBDIR=${CMAKE_INSTALL_LIBDIR}
-           -DGENERATOR=${CMAKE_GENERATOR} -DCXX=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
-           -P ${CMAKE_CURRENT_LIST_DIR}/tests/moved_install.cmake)
+  add_subdirectory(tools/cmake/tests)
 endif()

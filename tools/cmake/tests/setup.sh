@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Tests what tools/dev would install, on a system whose commands only say how they were called.
+set -euo pipefail
+
+tools=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+fake=$(mktemp -d)
+trap 'rm -r "$fake"' EXIT
+for name in sudo apt-get; do
+  printf '#!/bin/sh\necho %s "$@"\n' "$name" >"$fake/$name"
+  chmod +x "$fake/$name"
+done
+PATH=$fake:$PATH
+unset TG_SKIP_SETUP
+# shellcheck source=tools/setup.sh
+source "$tools/setup.sh"
+
+is_debian_12() { [[ $system == debian ]]; }
+id() { echo "$user"; }
+
+# expect STATUS PATTERN NEED...
+expect() {
+  local output status=0
+  output=$(require "${@:3}" 2>&1) || status=$?
+  # shellcheck disable=SC2053  # it is a pattern
+  [[ $status == "$1" && $output == $2 ]] || { echo "wanted $1 and $2, got $status and: $output" && exit 1; }
+}
+
+present=("shell command sh" "library header absent.h vector")
+absent=("one command tg-absent" "two header tg/absent.h" "three llvm 0")
+
+system=debian user=0
+expect 0 "" "${present[@]}"
+expect 0 $'Installing one two three\napt-get -q update\napt-get -q install*recommends one two three' \
+  "${present[@]}" "${absent[@]}"
+user=1000
+expect 0 "*sudo*apt-get -q install*one two three" "${absent[@]}"
+system=other
+expect 0 "" "${present[@]}"
+expect 1 "Install what Debian calls: one two three*TG_SKIP_SETUP=1." "${present[@]}" "${absent[@]}"
+TG_SKIP_SETUP=1 expect 0 "" "${absent[@]}"
