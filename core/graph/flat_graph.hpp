@@ -17,6 +17,13 @@ struct Extent {
   bool operator==(const Extent&) const = default;
 };
 
+/// The number of elements, with symbolic sizes at their bounds.
+inline std::int64_t numel(const std::vector<Extent>& shape) {
+  std::int64_t count = 1;
+  for (const Extent& extent : shape) count *= extent.max;
+  return count;
+}
+
 /// A node without its buffers and run-time values.
 struct FlatNode {
   Op op;
@@ -34,6 +41,17 @@ struct FlatNode {
   /// Something outside the graph refers to it. The buffer of an Input that is not held may be
   /// overwritten, so one that is shared or immutable counts as held.
   bool held = false;
+
+  /// The op, if it is of this kind.
+  template <typename Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&op);
+  }
+  template <typename... Kinds>
+  bool is() const {
+    return (std::holds_alternative<Kinds>(op) || ...);
+  }
+  bool applies(Alu alu) const { return is<op::Elementwise>() && as<op::Elementwise>()->alu == alu; }
 };
 
 /// All that a plan depends on besides the Target, in topological order. A parameter is a 64-bit

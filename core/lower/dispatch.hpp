@@ -1,0 +1,31 @@
+// Cuts a structured kernel into tasks for a Target's cores.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "lower/product.hpp"
+
+namespace tg::lower {
+
+/// What one task runs of a stage.
+struct Part {
+  Stage stage;
+  /// Set if it is a contraction that is worth tiling.
+  std::optional<RegisterTile> tile;
+};
+
+/// The parts run in order for each point of `tasks`, and the tasks in any order.
+struct Dispatch {
+  Axes tasks;
+  std::vector<Part> parts;
+  /// Arrays that live in a task's own memory, with their numbers of elements.
+  std::map<int, std::int64_t> scratch;
+};
+
+/// One dispatch, or more where a reduction is split.
+std::vector<Dispatch> make_dispatches(schedule::Kernel kernel, Program& program,
+                                      const tg_target& target);
+
+}  // namespace tg::lower

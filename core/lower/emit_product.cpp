@@ -1,0 +1,285 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "lower/accumulator.hpp"
+#include "lower/loops.hpp"
+#include "lower/staging.hpp"
+
+namespace tg::lower {
+namespace {
+
+bool uses(const Factor& factor, const Axis& axis) {
+  return std::ranges::any_of(
+      factor.dims, [&](const Factor::Dim& dim) { return dim.coordinate.uses(axis.variable); });
+}
+
+Source substituted(const Source& source, const Substitution& substitution) {
+  return {source.array, source.address.substituted(substitution)};
+}
+
+/// The register tiles of one strip.
+class StripEmitter {
+ public:
+  StripEmitter(Emitter& emitter, const Stage& strip, const RegisterTile& tile,
+               const std::vector<int>& reduce_order)
+      : emitter_(emitter),
+        builder_(emitter.builder()),
+        strip_(strip),
+        tile_(tile),
+        row_axis_(strip.axes[tile.row_axis]) {
+    const Axes all = strip.all_axes();
+    for (const int axis : reduce_order) reduce_axes_.push_back(all[axis]);
+  }
+
+  void emit(const Source& columns, const Source& rows, const Source& sums, bool adds) {
+    Axis lanes = strip_.axes[tile_.vector_axis];
+    Substitution to_panel;
+    const Axis panels = cut(lanes, tile_.width(), emitter_.program().variable_count++, to_panel);
+    to_panel[lanes.variable] = panels.index() * tile_.width();
+    columns_ = substituted(columns, to_panel);
+    sums_ = substituted(sums, to_panel);
+    rows_ = rows;
+    adds_ = adds;
+
+    // A panel is used for all of the strip's rows before the next.
+    Axes outer;
+    Axes inner;
+    for (int axis = 0; axis < std::ssize(strip_.axes); ++axis) {
+      if (axis == tile_.vector_axis || axis == tile_.row_axis) continue;
+      (uses(strip_.factors[tile_.vector_side], strip_.axes[axis]) ? outer : inner)
+          .push_back(strip_.axes[axis]);
+    }
+    outer.push_back(panels);
+    outer.insert(outer.end(), inner.begin(), inner.end());
+    emitter_.loops(outer, [&] { sweep_rows(); });
+  }
+
+ private:
+  /// The heights other than a whole tile's that the strip's last tile may have; 1 if unknown.
+  std::vector<std::int64_t> leftover_heights() const {
+    std::vector<std::int64_t> heights{row_axis_.extent % tile_.rows};
+    for (const Index& limit : row_axis_.limits) {
+      const Index left = limit % tile_.rows;
+      if (!left.is_constant()) return {1};
+      heights.push_back(left.constant());
+    }
+    std::erase(heights, 0);
+    const bool agree =
+        std::ranges::all_of(heights, [&](std::int64_t height) { return height == heights[0]; });
+    if (!heights.empty()) heights = {agree ? heights[0] : 1};
+    return heights;
+  }
+
+  void sweep_rows() {
+    const Value count = emitter_.count(row_axis_);
+    const std::vector<std::int64_t> leftover = leftover_heights();
+    Value whole = count;
+    if (row_axis_.extent < tile_.rows) {
+      whole = emitter_.integer(0);
+    } else if (!leftover.empty()) {
+      whole = builder_.apply(TG_OP_SUB, count,
+                             builder_.apply(TG_OP_REM, count, emitter_.integer(tile_.rows)));
+    }
+    emitter_.loop(whole, tile_.rows, [&](Value start) { register_tile(start, tile_.rows); });
+    if (leftover.empty()) return;
+    register_tile(builder_.begin_loop(whole, count, leftover[0]), static_cast<int>(leftover[0]));
+    builder_.end();
+  }
+
+  Value address(const Source& source, std::int64_t vector) {
+    return emitter_.index(source.address + vector * tile_.lanes);
+  }
+
+  void register_tile(Value start, int height) {
+    const DType dtype = strip_.factors[0].value->dtype;
+    std::vector<Value> sums(static_cast<std::size_t>(height) * tile_.vectors);
+    for (Value& sum : sums)
+      sum = builder_.variable(builder_.splat(builder_.integer(dtype, 0), tile_.lanes));
+
+    const int conditions = open_conditions();
+    for (const Axis& axis : reduce_axes_) open_loop(axis);
+    std::vector<Value> columns(tile_.vectors);
+    for (int vector = 0; vector < tile_.vectors; ++vector) {
+      columns[vector] =
+          builder_.load(emitter_.memory(columns_.array), address(columns_, vector), tile_.lanes);
+    }
+    auto sum = sums.begin();
+    for (int row = 0; row < height; ++row) {
+      emitter_.bind(row_axis_.variable, start, row);
+      const Value element = builder_.load(emitter_.memory(rows_.array), address(rows_, 0));
+      for (const Value& column : columns) {
+        builder_.set(*sum, multiply_add(emitter_, element, column, builder_.get(*sum)));
+        ++sum;
+      }
+    }
+    for (int i = 0; i < conditions + std::ssize(reduce_axes_); ++i) builder_.end();
+
+    const Value memory = emitter_.memory(sums_.array);
+    sum = sums.begin();
+    for (int row = 0; row < height; ++row) {
+      emitter_.bind(row_axis_.variable, start, row);
+      for (int vector = 0; vector < tile_.vectors; ++vector) {
+        const Value place = address(sums_, vector);
+        Value value = builder_.get(*sum++);
+        if (adds_)
+          value = builder_.apply(TG_OP_ADD, builder_.load(memory, place, tile_.lanes), value);
+        builder_.store(memory, place, value);
+      }
+    }
+  }
+
+  /// The broadcast factor's padded dimensions that are kept inside by this axis, or by none.
+  std::vector<const Factor::Dim*> clipped_by(const Axis* axis) const {
+    std::vector<const Factor::Dim*> dims;
+    for (const Factor::Dim& dim : strip_.factors[tile_.row_side()].dims) {
+      const Clip clip = find_clip(dim, strip_, row_axis_);
+      const bool matches = clip.axis != nullptr && axis != nullptr
+                               ? clip.axis->variable == axis->variable
+                               : clip.axis == axis;
+      if (dim.bound && clip.possible && matches) dims.push_back(&dim);
+    }
+    return dims;
+  }
+
+  int open_conditions() {
+    int count = 0;
+    for (const Factor::Dim* dim : clipped_by(nullptr)) {
+      const ExprRef inside = schedule::within(dim->coordinate, dim->bound.value_or(0));
+      if (!inside) continue;
+      builder_.begin_if(Point(emitter_, row_axis_.variable, 1).value(inside));
+      ++count;
+    }
+    return count;
+  }
+
+  /// The loop skips the terms that lie in the padding.
+  void open_loop(const Axis& axis) {
+    Value begin = emitter_.integer(0);
+    Value end = emitter_.count(axis);
+    for (const Factor::Dim* dim : clipped_by(&axis)) {
+      const std::int64_t step = dim->coordinate.factor_of(axis.variable);
+      const Index rest = dim->coordinate - axis.index() * step;
+      const Index last = dim->bound.value_or(0) - 1;
+      const std::int64_t size = std::abs(step);
+      const Index low = ((step > 0 ? rest * -1 : rest - last) + (size - 1)) / size;
+      const Index high = (step > 0 ? last - rest : rest) / size + 1;
+      begin = builder_.apply(TG_OP_MAX, begin, emitter_.index(low));
+      end = builder_.apply(TG_OP_MIN, end, emitter_.index(high));
+    }
+    emitter_.bind(axis.variable, builder_.begin_loop(begin, end));
+  }
+
+  Emitter& emitter_;
+  ir::Builder& builder_;
+  const Stage& strip_;
+  const RegisterTile& tile_;
+  const Axis& row_axis_;
+  Axes reduce_axes_;
+  Source columns_;
+  Source rows_;
+  Source sums_;
+  bool adds_ = false;
+};
+
+class ProductEmitter {
+ public:
+  ProductEmitter(Emitter& emitter, const Stage& stage, const RegisterTile& tile)
+      : emitter_(emitter),
+        tile_(tile),
+        dtype_(stage.factors[0].value->dtype),
+        blocking_(choose_blocking(stage, tile, emitter.target())) {}
+
+  void emit(Stage stage) {
+    Sizes sizes = extents(stage.all_axes());
+    std::copy_n(blocking_.block.begin(), stage.axes.size(), sizes.begin());
+    const bool is_whole_sum = sizes == blocking_.block;
+    emitter_.loops(tile(stage, sizes, emitter_.program()).axes, [&] {
+      if (is_whole_sum) return multiply(stage, nullptr);
+      const Source sums = new_sums(stage);
+      const Axis all = emitter_.program().new_axis(emitter_.program().arrays[sums.array].shape[0]);
+      emit_loops(
+          emitter_,
+          {.axes = {all}, .stores = {{sums.array, {all.index()}, schedule::constant(dtype_, 0)}}});
+      Stage block = stage;
+      emitter_.loops(tile(block, blocking_.block, emitter_.program()).axes,
+                     [&] { multiply(block, &sums); });
+      epilogue(stage, sums);
+    });
+  }
+
+  std::string describe() const {
+    const auto join = [](const Sizes& sizes) {
+      std::string text;
+      for (const std::int64_t size : sizes)
+        text += fmt::format("{}{}", text.empty() ? "" : "x", size);
+      return text;
+    };
+    const auto how = [&](int side) { return blocking_.staged[side] ? "staged" : "in place"; };
+    return fmt::format(
+        "blocks {}, strips {}, tiles of {} rows (axis {}, {}) by {} x {} lanes (axis {}, {})",
+        join(blocking_.block), join(blocking_.strip), tile_.rows, tile_.row_axis,
+        how(tile_.row_side()), tile_.vectors, tile_.lanes, tile_.vector_axis,
+        how(tile_.vector_side));
+  }
+
+ private:
+  Source source(const Stage& stage, int side) {
+    if (!blocking_.staged[side]) return source_in_place(stage.factors[side]);
+    return stage_factor(emitter_, stage, side, tile_, blocking_.reduce_order);
+  }
+
+  /// Room for the sums of all the stage's points, with whole tiles along the vector axis.
+  Source new_sums(const Stage& stage) {
+    const Axis& columns = stage.axes[tile_.vector_axis];
+    const std::int64_t width = round_up(columns.extent, tile_.width());
+    Index row;
+    std::int64_t rows = 1;
+    for (const Axis& axis : stage.axes) {
+      if (&axis == &columns) continue;
+      row = row * axis.extent + axis.index();
+      rows *= axis.extent;
+    }
+    return {emitter_.new_private(dtype_, rows * width), row * width + columns.index()};
+  }
+
+  /// Adds a block's products to `running`, or with none, completes the block.
+  void multiply(Stage block, const Source* running) {
+    const Source columns = source(block, tile_.vector_side);
+    const Tiles strips = tile(block, blocking_.strip, emitter_.program());
+    emitter_.loops(strips.axes, [&] {
+      const Source rows = source(block, tile_.row_side());
+      const Source sums =
+          running != nullptr ? substituted(*running, strips.substitution) : new_sums(block);
+      StripEmitter(emitter_, block, tile_, blocking_.reduce_order)
+          .emit(substituted(columns, strips.substitution), rows, sums, running != nullptr);
+      if (running == nullptr) epilogue(block, sums);
+    });
+  }
+
+  void epilogue(Stage stage, const Source& sums) {
+    stage.factors.clear();
+    stage.reduce_axes.clear();
+    const ExprRef sum = schedule::load(dtype_, sums.array, {sums.address});
+    schedule::Rewriter read_sums([&](Expr expr) {
+      return expr.kind == Expr::Kind::Result ? sum : schedule::make(std::move(expr));
+    });
+    stage.rewrite(read_sums);
+    emit_loops(emitter_, std::move(stage));
+  }
+
+  Emitter& emitter_;
+  const RegisterTile& tile_;
+  DType dtype_;
+  Blocking blocking_;
+};
+
+}  // namespace
+
+std::string emit_product(Emitter& emitter, Stage stage, const RegisterTile& tile) {
+  ProductEmitter product(emitter, stage, tile);
+  product.emit(std::move(stage));
+  return product.describe();
+}
+
+}  // namespace tg::lower

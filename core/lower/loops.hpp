@@ -1,0 +1,29 @@
+// Vector loops for maps and reductions.
+#pragma once
+
+#include <string>
+
+#include "lower/emitter.hpp"
+
+namespace tg::lower {
+
+struct LoopPlan {
+  /// The axis that vectors lie along. It is the last of the stage's axes, or of its reduce axes.
+  int variable = -1;
+  bool is_reduced = false;
+  int lanes = 1;
+  /// Vectors in flight, to hide the latency of accumulating.
+  int unroll = 1;
+  /// Loads that are consecutive along the last axis but one. They are read as squares and turned.
+  std::vector<ExprRef> transposed;
+
+  std::string describe(const Stage& stage) const;
+};
+
+/// Simplifies and orders the axes of a flattened stage, and chooses its vectors.
+LoopPlan plan_loops(Stage& stage, Program& program, const tg_target& target);
+
+/// Emits the whole of a flattened stage, for one thread. Returns the schedule in words.
+std::string emit_loops(Emitter& emitter, Stage stage);
+
+}  // namespace tg::lower

@@ -1,0 +1,146 @@
+#include "lower/plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "lower/dispatch.hpp"
+#include "lower/loops.hpp"
+#include "schedule/memory.hpp"
+#include "schedule/schedule.hpp"
+
+namespace tg::lower {
+namespace {
+
+/// A group runs neighbouring tasks, so that a core reads memory in long runs.
+constexpr std::int64_t groups_per_core = 32;
+constexpr std::size_t longest_name = 60;
+
+std::string name_of(const schedule::Kernel& kernel) {
+  const Stage& first = kernel.stages.front();
+  std::string name = kernel.stages.size() > 1 ? "rows"
+                     : first.is_contraction() ? "contract"
+                     : first.is_map()         ? "map"
+                                              : "reduce";
+  for (const Axis& axis : first.axes) name += fmt::format("_{}", axis.extent);
+  if (!first.reduce_axes.empty()) name += "_over";
+  for (const Axis& axis : first.reduce_axes) name += fmt::format("_{}", axis.extent);
+  return name.substr(0, longest_name - 5);
+}
+
+std::int64_t flops_of(const schedule::Kernel& kernel) {
+  const auto operations = [](const std::vector<ExprRef>& roots) {
+    return std::ranges::count(parts(roots), Expr::Kind::Apply, &Expr::kind);
+  };
+  double total = 0;
+  for (const Stage& stage : kernel.stages) {
+    const std::int64_t per_term =
+        stage.is_contraction() ? 2 : operations(stage.body()) + std::ssize(stage.reductions);
+    total +=
+        static_cast<double>(volume(stage.axes)) *
+        static_cast<double>(volume(stage.reduce_axes) * per_term + operations(stage.epilogue()));
+  }
+  return static_cast<std::int64_t>(std::min(total, 1e18));
+}
+
+/// Runs `body` for the group's share of the tasks, and returns the number of groups.
+std::int64_t for_tasks(Emitter& emitter, const Axes& axes, const std::function<void()>& body) {
+  ir::Builder& builder = emitter.builder();
+  const tg_target& target = emitter.target();
+  const std::int64_t tasks = volume(axes);
+  std::int64_t groups = target.cores > 1 ? groups_per_core * target.cores : 1;
+  if (target.max_grid[0] != 0) groups = std::min<std::int64_t>(groups, target.max_grid[0]);
+  const std::int64_t share = ceil_div(tasks, groups);
+  groups = ceil_div(tasks, share);
+
+  const Axis group = emitter.program().new_axis(groups);
+  emitter.bind(group.variable, builder.group_id(emitter.integer(0).dtype, 0));
+  Axis turn = emitter.program().new_axis(share);
+  if (tasks % share != 0) turn.limits.push_back(tasks - group.index() * share);
+  emitter.loops({&turn, 1}, [&] {
+    const Index task = group.index() * share + turn.index();
+    std::int64_t stride = tasks;
+    int conditions = 0;
+    for (const Axis& axis : axes) {
+      stride /= axis.extent;
+      const Value place = emitter.index(task / stride % axis.extent);
+      emitter.bind(axis.variable, place);
+      if (axis.limits.empty()) continue;
+      builder.begin_if(builder.apply(TG_OP_LT, place, emitter.count(axis)));
+      ++conditions;
+    }
+    body();
+    for (; conditions > 0; --conditions) builder.end();
+  });
+  return groups;
+}
+
+/// The step's `slots` are arrays for now.
+Step emit(const Dispatch& dispatch, const std::string& name, Program& program,
+          const tg_target& target, const Options& options) {
+  Emitter emitter(program, target);
+  for (const auto& [array, elements] : dispatch.scratch) emitter.make_private(array, elements);
+  Step step{.schedule = fmt::format("{} tasks", volume(dispatch.tasks))};
+  step.grid[0] = static_cast<std::uint32_t>(for_tasks(emitter, dispatch.tasks, [&] {
+    for (const Part& part : dispatch.parts) {
+      step.schedule += "; " + (part.tile ? emit_product(emitter, part.stage, *part.tile)
+                                         : emit_loops(emitter, part.stage));
+    }
+  }));
+  const ir::Kernel kernel = emitter.builder().finish(name);
+  if (options.keep_stages) step.scheduled_text = ir::to_text(kernel);
+  step.kernel = ir::legalize(kernel, target);
+  step.slots = emitter.bindings();
+  step.parameters = emitter.parameters();
+  // Those at the end that turned out to be unused still count.
+  step.kernel.binding_access.resize(step.slots.size(), TG_READ);
+  step.kernel.scalar_count = static_cast<std::uint32_t>(step.parameters.size());
+  ir::verify(step.kernel, target);
+  for (const int array : step.slots) step.bytes += array >= 0 ? program.arrays[array].bytes() : 0;
+  return step;
+}
+
+Plan assign_slots(std::vector<Step> steps, const schedule::MemoryPlan& memory,
+                  const Program& program) {
+  Plan plan;
+  for (const auto& [input, bytes, overwritten] : memory.buffers) {
+    plan.slots.push_back(
+        {input >= 0 ? Slot::Kind::Input : Slot::Kind::Allocated, input, bytes, overwritten});
+  }
+  const int status = static_cast<int>(plan.slots.size());
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    if (memory.skipped[i]) continue;
+    for (int& slot : steps[i].slots) {
+      slot = slot == Emitter::status_array ? status : memory.buffer_of[slot];
+      if (slot == std::ssize(plan.slots)) plan.slots.push_back({Slot::Kind::Status});
+    }
+    plan.steps.push_back(std::move(steps[i]));
+  }
+  for (const int node : memory.kept)
+    plan.results.push_back({node, memory.buffer_of[node], program.arrays[node].strides});
+  return plan;
+}
+
+}  // namespace
+
+Plan make_plan(const graph::FlatGraph& graph, const tg_target& target, const Options& options) {
+  Program program = schedule::make_program(graph, target, options.fuse);
+  std::vector<Step> steps;
+  std::vector<schedule::Usage> usages;
+  for (const schedule::Kernel& kernel : program.kernels) {
+    const std::size_t first = steps.size();
+    for (const Dispatch& dispatch : make_dispatches(kernel, program, target)) {
+      steps.push_back(emit(dispatch, name_of(kernel) + (steps.size() > first ? "_join" : ""),
+                           program, target, options));
+      usages.push_back({steps.back().slots});
+      std::erase(usages.back().arrays, Emitter::status_array);
+    }
+    steps[first].flops = flops_of(kernel);
+    if (options.keep_stages) steps[first].structured_text = to_text(kernel);
+    usages[first].copied_from = copied_array(kernel.stages.front(), program);
+    usages[first].copied_to = kernel.stages.front().stores.front().array;
+  }
+  return assign_slots(std::move(steps), plan_memory(graph, program.arrays, usages), program);
+}
+
+}  // namespace tg::lower

@@ -1,0 +1,200 @@
+// Chooses the order of a stage's loops and the axis of its vectors, by what its accesses would
+// cost.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "lower/loops.hpp"
+#include "schedule/schedule.hpp"
+
+namespace tg::lower {
+namespace {
+
+// In instructions: for each lane of a gather or a scatter, and for each vector that is transposed.
+constexpr double gather_cost = 0.8;
+constexpr double scatter_cost = 1.6;
+constexpr double transpose_cost = 7;
+
+bool is_consecutive(const Index& address, const Axis& axis) {
+  return address.factor_of(axis.variable) == 1 && address.is_linear_in(axis.variable);
+}
+
+int lanes_along(const Axis& axis, int lanes) {
+  return axis.extent >= lanes
+             ? lanes
+             : static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(axis.extent)));
+}
+
+class Planner {
+ public:
+  Planner(Stage& stage, const tg_target& target) : stage_(stage), lanes_(lanes_of(stage, target)) {}
+
+  /// Loops follow the access that touches the most memory.
+  void order_axes() {
+    const Axes all = stage_.all_axes();
+    Index main;
+    double most = 0;
+    for (const Access& access : accesses(stage_)) {
+      // On a tie, a store wins: a line that is written in parts is also read.
+      double bytes = static_cast<double>(element_size(access.dtype)) * (access.is_store ? 1.01 : 1);
+      for (const Axis& axis : all) {
+        if (access.coordinates[0].uses(axis.variable)) bytes *= static_cast<double>(axis.extent);
+      }
+      if (bytes <= most) continue;
+      most = bytes;
+      main = access.coordinates[0];
+    }
+    const auto step = [&](const Axis& axis) {
+      return main.uses(axis.variable) ? main.step(axis.variable) : most;
+    };
+    std::ranges::stable_sort(stage_.axes, std::greater(), step);
+    if (!seeks_position()) std::ranges::stable_sort(stage_.reduce_axes, std::greater(), step);
+  }
+
+  LoopPlan choose() {
+    accesses_ = accesses(stage_);
+    body_cost_ = static_cast<double>(cost(stage_.body()));
+    epilogue_cost_ = static_cast<double>(cost(stage_.epilogue()));
+    depth_ = static_cast<double>(volume(stage_.reduce_axes));
+
+    LoopPlan plan{.variable = stage_.axes.back().variable};
+    int across = -1;
+    double least = estimate(stage_.axes.back(), 1, false, nullptr);
+    const auto consider = [&](const Axis& axis, bool is_reduced, const Axis* other) {
+      const int lanes = other != nullptr ? lanes_ : lanes_along(axis, lanes_);
+      const double cycles = estimate(axis, lanes, is_reduced, other);
+      if (axis.ordered || lanes == 1 || cycles > least) return;
+      least = cycles;
+      plan = {axis.variable, is_reduced, lanes};
+      across = other != nullptr ? other->variable : -1;
+    };
+    for (const Axis& axis : stage_.reduce_axes) consider(axis, true, nullptr);
+    for (const Axis& axis : stage_.axes) {
+      for (const Axis& other : stage_.axes) {
+        if (may_transpose() && &other != &axis) consider(axis, false, &other);
+      }
+      consider(axis, false, nullptr);
+    }
+
+    Axes& axes = plan.is_reduced ? stage_.reduce_axes : stage_.axes;
+    for (const int variable : {across, plan.variable}) {
+      std::ranges::stable_partition(axes,
+                                    [&](const Axis& axis) { return axis.variable != variable; });
+    }
+    if (across >= 0) plan.transposed = turned_loads(axes.back(), axes[axes.size() - 2]);
+    if (!stage_.is_map()) plan.unroll = unroll(axes.back(), plan);
+    return plan;
+  }
+
+ private:
+  static int lanes_of(const Stage& stage, const tg_target& target) {
+    for (const auto& roots : {stage.body(), stage.epilogue()}) {
+      for (const ExprRef& part : parts(roots)) {
+        if (part->dtype == DType::Float64) return schedule::lanes_for(DType::Float64, target);
+      }
+    }
+    return schedule::lanes_for(DType::Float32, target);
+  }
+
+  bool seeks_position() const {
+    return std::ranges::any_of(stage_.reductions,
+                               [](const auto& reduction) { return reduction.position != nullptr; });
+  }
+
+  bool may_transpose() const { return stage_.is_map() && stage_.lookups.empty(); }
+
+  static bool is_turned(const Index& address, DType dtype, const Axis& axis, const Axis& other) {
+    return dtype != DType::Bool && address.uses(axis.variable) && !is_consecutive(address, axis) &&
+           is_consecutive(address, other);
+  }
+
+  std::vector<ExprRef> turned_loads(const Axis& axis, const Axis& other) const {
+    std::vector<ExprRef> loads = parts(stage_.epilogue());
+    std::erase_if(loads, [&](const ExprRef& part) {
+      return part->kind != Expr::Kind::Load ||
+             !is_turned(part->indices[0], part->dtype, axis, other);
+    });
+    return loads;
+  }
+
+  /// Whether the address takes a value from data that changes along the axis.
+  bool is_looked_up(const Index& address, const Axis& axis) const {
+    return std::ranges::any_of(stage_.lookups, [&](const schedule::Lookup& lookup) {
+      return address.uses(lookup.variable) &&
+             std::ranges::any_of(schedule::parts({lookup.index}), [&](const ExprRef& part) {
+               return !part->indices.empty() && part->indices[0].uses(axis.variable);
+             });
+    });
+  }
+
+  /// Instructions for each point of the stage's axes.
+  double estimate(const Axis& axis, int lanes, bool is_reduced, const Axis* other) const {
+    const auto vectors_per_element = [&](const Axis& along) {
+      return static_cast<double>(ceil_div(along.extent, lanes)) / static_cast<double>(along.extent);
+    };
+    double body = body_cost_ + 1;
+    double epilogue = epilogue_cost_ + 1;
+    bool turns = false;
+    for (const Access& access : accesses_) {
+      const Index& address = access.coordinates[0];
+      double& total = access.in_body ? body : epilogue;
+      const bool is_simple = !address.uses(axis.variable) || is_consecutive(address, axis);
+      if (lanes == 1 || (is_simple && !is_looked_up(address, axis))) continue;
+      if (other != nullptr && !access.is_store && is_turned(address, access.dtype, axis, *other)) {
+        total += transpose_cost * lanes * vectors_per_element(*other);
+        turns = true;
+      } else {
+        total += (access.is_store ? scatter_cost : gather_cost) * lanes +
+                 (address.is_linear_in(axis.variable) ? 0 : 8);
+      }
+    }
+    if (other != nullptr && !turns) return std::numeric_limits<double>::infinity();
+    if (!is_reduced) return (body * depth_ + epilogue) * vectors_per_element(axis);
+    const double folding = 3.0 * std::bit_width(static_cast<unsigned>(lanes)) *
+                           static_cast<double>(stage_.reductions.size());
+    return body * depth_ * vectors_per_element(axis) + folding + epilogue;
+  }
+
+  int unroll(const Axis& axis, const LoopPlan& plan) const {
+    // A short fold needs no help: the processor overlaps it with the next one.
+    if (!plan.is_reduced && depth_ < 16) return 1;
+    const double size = body_cost_ + (plan.is_reduced ? 0 : epilogue_cost_);
+    const std::int64_t affordable = size <= 16 ? 4 : size <= 32 ? 2 : 1;
+    return static_cast<int>(std::clamp<std::int64_t>(axis.extent / plan.lanes, 1, affordable));
+  }
+
+  Stage& stage_;
+  int lanes_;
+  std::vector<Access> accesses_;
+  double body_cost_ = 0;
+  double epilogue_cost_ = 0;
+  double depth_ = 1;
+};
+
+std::string join_extents(const Axes& axes) {
+  std::string text;
+  for (const Axis& axis : axes) text += fmt::format("{}{}", text.empty() ? "" : "x", axis.extent);
+  return text;
+}
+
+}  // namespace
+
+std::string LoopPlan::describe(const Stage& stage) const {
+  return fmt::format("loops {}{}{}, {} x {} lanes along the last {}{}", join_extents(stage.axes),
+                     stage.reduce_axes.empty() ? "" : " folding ", join_extents(stage.reduce_axes),
+                     unroll, lanes, is_reduced ? "folded axis" : "axis",
+                     transposed.empty() ? "" : ", transposed in registers");
+}
+
+LoopPlan plan_loops(Stage& stage, Program& program, const tg_target& target) {
+  expand_contraction(stage);
+  split_divided_axes(stage, program);
+  Planner planner(stage, target);
+  planner.order_axes();
+  join_axes(stage);
+  if (stage.axes.empty()) stage.axes.push_back(program.new_axis(1));
+  return planner.choose();
+}
+
+}  // namespace tg::lower
