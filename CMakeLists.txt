@@ -35,6 +35,7 @@ add_subdirectory(loader)
 add_subdirectory(core)
 add_subdirectory(plugins)
 add_subdirectory(docs/examples)
+add_subdirectory(tools/tg-bench)
 
 # This comes last, since it installs the targets above.
 include(tools/cmake/Install.cmake)

@@ -1,5 +1,7 @@
 find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
@@ -14,6 +16,7 @@ target_compile_definitions(tg_internal PUBLIC TG_BUILDING_CORE)
 target_link_libraries(tg_internal PUBLIC tg::plugin_sdk fmt::fmt Threads::Threads)
 target_include_directories(tg_internal SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(tg_internal PUBLIC tg_loader PRIVATE ${XXHASH_LIBRARY})
+target_link_libraries(tg_internal PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 add_library(tg_core SHARED $<TARGET_OBJECTS:tg_internal>)
 add_library(tg::core ALIAS tg_core)

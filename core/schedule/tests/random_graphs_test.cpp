@@ -1,0 +1,97 @@
+// Every way of running a random program must agree with the plainest one.
+#include "random_graphs.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cmath>
+#include <cstdlib>
+
+#include "catch.hpp"
+#include "tg/runtime.hpp"
+
+namespace tg::testing {
+namespace {
+
+struct Setup {
+  const char* dev;
+  bool fused = true;
+};
+
+constexpr Setup plainest{"REF::scalar", false};
+constexpr std::array machines{Setup{"REF"},
+                              Setup{"REF::scalar,index32,cores=5"},
+                              Setup{"REF::v16,registers=16,cores=3,basic,nofma"},
+                              Setup{"REF::v32,registers=16,cores=64,l1=2048,l2=8192"},
+                              Setup{"REF::bindings=6,cores=2,index32"},
+                              Setup{"REF::cores=2", false}};
+#ifdef __x86_64__
+constexpr const char* narrow_cpu = "CPU::-avx512f";
+#else
+constexpr const char* narrow_cpu = "CPU";
+#endif
+
+std::vector<ProgramOutput> run(unsigned seed, const Setup& setup, std::string& listing) {
+  struct Restore {
+    ~Restore() { set_fusion(true); }
+  } const restore;
+  set_fusion(setup.fused);
+  listing.clear();
+  return run_random_program(seed, setup.dev, listing);
+}
+
+/// Empty if they agree.
+std::string difference(const ProgramOutput& actual, const ProgramOutput& expected) {
+  if (actual.shape != expected.shape) return expected.name + " has another shape";
+  for (std::size_t i = 0; i < expected.values.size(); ++i) {
+    if (std::abs(actual.values[i] - expected.values[i]) <= 2 * expected.error) continue;
+    return fmt::format("element {} of {} is {}, not {} within {:.2}", i, expected.name,
+                       actual.values[i], expected.values[i], 2 * expected.error);
+  }
+  return "";
+}
+
+/// The first fault and the program, or nothing.
+std::string find_fault(unsigned seed) {
+  std::string listing;
+  Setup current = plainest;
+  const auto report = [&](const std::string& fault) {
+    return fmt::format("seed {} on {}, {}: {}\n{}", seed, current.dev,
+                       current.fused ? "fused" : "unfused", fault, listing);
+  };
+  try {
+    const std::vector<ProgramOutput> expected = run(seed, plainest, listing);
+    // REF goes first, since it reports a stray access where CPU would crash.
+    for (const Setup& setup : {machines[0], machines[1 + seed % (machines.size() - 1)],
+                               Setup{seed % 3 == 0 ? narrow_cpu : "CPU", seed % 8 != 0}}) {
+      current = setup;
+      const std::vector<ProgramOutput> actual = run(seed, setup, listing);
+      for (std::size_t i = 0; i < expected.size(); ++i) {
+        const std::string fault = difference(actual.at(i), expected[i]);
+        if (!fault.empty()) return report(fault);
+      }
+    }
+  } catch (const Error& error) {
+    return report(error.what());
+  }
+  return "";
+}
+
+unsigned from_environment(const char* name, unsigned otherwise) {
+  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  return text == nullptr ? otherwise : static_cast<unsigned>(std::stoul(text));
+}
+
+}  // namespace
+
+TEST_CASE("random programs agree across devices, targets and fusion", "[random]") {
+  const unsigned first = from_environment("TG_TEST_FIRST_SEED", 0);
+  const unsigned count = from_environment("TG_TEST_SEEDS", 300);
+  for (unsigned seed = first; seed < first + count; ++seed) {
+    const std::string fault = find_fault(seed);
+    INFO(fault);
+    CHECK(fault.empty());
+  }
+}
+
+}  // namespace tg::testing
