@@ -33,11 +33,15 @@ class Devices {
   }
 
   OpenDevice& open_best() {
+    // A bad TG_DEBUG throws here, where it cannot pass for a device's fault.
+    const bool logs = runtime::logs(runtime::Level::Devices);
     std::string reasons;
     for (const loader::Candidate& candidate : registry().rank(settings::threads(), reasons)) {
       try {
         OpenDevice& device = open(candidate);
-        if (!reasons.empty()) runtime::log(runtime::Level::Devices, "passed over:" + reasons);
+        if (logs && !reasons.empty()) {
+          runtime::log(runtime::Level::Devices, "passed over:" + reasons);
+        }
         return device;
       } catch (const Error& error) {
         reasons += fmt::format("\n  {}", error.what());
@@ -86,13 +90,17 @@ class Devices {
   std::map<std::string, OpenDevice*> by_spelling_;
 };
 
+/// Never destroyed: at exit, the drivers may be gone before us.
+std::pair<Devices, std::mutex>& shared_devices() {
+  static auto& instance = *new std::pair<Devices, std::mutex>;
+  return instance;
+}
+
 /// Calls `use` with the one Devices, under its lock.
 template <typename Use>
 decltype(auto) with_devices(const Use& use) {
-  // Never destroyed: at exit, the drivers may be gone before us.
-  static auto& devices = *new Devices;
-  static auto& mutex = *new std::mutex;
   runtime::refuse_if_forked();
+  auto& [devices, mutex] = shared_devices();
   const std::scoped_lock lock(mutex);
   return use(devices);
 }
