@@ -86,7 +86,7 @@ struct Generator::State {
 };
 
 Generator::Generator(std::uint64_t seed) : state_(std::make_shared<State>()) {
-  state_->seed = seed;
+  set_current_seed(seed);
 }
 
 void Generator::set_current_seed(std::uint64_t seed) const {
@@ -118,7 +118,10 @@ std::uint64_t Generator::next_key() const {
 }
 
 const Generator& default_generator() {
-  static const Generator generator;
+  static const Generator generator = [] {
+    const CaptureScope uncaptured(nullptr);
+    return Generator();
+  }();
   return generator;
 }
 

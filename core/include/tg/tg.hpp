@@ -7,6 +7,7 @@
 #include "tg/dtype.hpp"
 #include "tg/error.hpp"
 #include "tg/mnist.hpp"
+#include "tg/jit.hpp"
 #include "tg/module.hpp"
 #include "tg/nn.hpp"
 #include "tg/ops.hpp"

@@ -1,0 +1,181 @@
+#include "mock.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "catch.hpp"
+#include "loader/registry.hpp"
+#include "tg/sdk/entry.hpp"
+
+namespace tg::test {
+namespace {
+
+Mock* mock = nullptr;
+
+const loader::Plugin& ref() {
+  static loader::Registry registry;
+  static const loader::Plugin& plugin = [] {
+    registry.set_folders({loader::bundled_folder()});
+    return std::cref(registry.find("REF"));
+  }();
+  return plugin;
+}
+
+struct Queued {
+  tg_ticket ticket;
+  tg_device* device;
+  tg_command command;
+  std::vector<tg_binding> bindings;
+  std::vector<std::uint64_t> scalars;
+};
+
+std::mutex mutex;
+std::deque<Queued> queue;
+tg_ticket submitted = 0;
+std::map<tg_buffer*, std::int64_t> sizes;
+
+tg_status refuse(tg_status status, const tg_sink* error) {
+  sdk::write(error, "the mock says no");
+  return status;
+}
+
+tg_status open(const tg_request* request, std::uint32_t index, tg_device** device,
+               const tg_sink* error) {
+  ++mock->open_devices;
+  return ref().device.open(request, index, device, error);
+}
+
+void close(tg_device* device) {
+  --mock->open_devices;
+  ref().device.close(device);
+}
+
+tg_status allocate(tg_device* device, std::uint64_t bytes, tg_buffer** buffer,
+                   const tg_sink* error) {
+  const auto size = static_cast<std::int64_t>(bytes);
+  if (mock->allocated_bytes + size > mock->capacity) return refuse(TG_OUT_OF_MEMORY, error);
+  const tg_status status = ref().allocator.alloc(device, bytes, buffer, error);
+  if (status == TG_OK) mock->allocated_bytes += sizes[*buffer] = size;
+  return status;
+}
+
+void release(tg_device* device, tg_buffer* buffer) {
+  const std::scoped_lock lock(mutex);
+  for (const Queued& queued : queue) {
+    if (std::ranges::count(queued.bindings, buffer, &tg_binding::buffer) > 0) ++mock->early_frees;
+  }
+  mock->allocated_bytes -= sizes.extract(buffer).mapped();
+  ref().allocator.free(device, buffer);
+}
+
+tg_status compile(const tg_target* target, const tg_kernel* kernel, const tg_compile_output* output,
+                  const tg_sink* error) {
+  if (mock->fail_compile) return refuse(TG_ERROR, error);
+  const int now = ++mock->compiling;
+  if (now > mock->most_compiling) mock->most_compiling = now;
+  for (int tries = 0; tries < 5000 && mock->most_compiling < mock->compiles_to_meet; ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  --mock->compiling;
+  sdk::write(output->assembly, "mock assembly");
+  return ref().compiler.compile(target, kernel, output, error);
+}
+
+tg_status load(tg_device* device, const void* blob, std::uint64_t bytes, tg_program** program,
+               const tg_sink* error) {
+  if (mock->loads_to_fail-- > 0) return refuse(TG_ERROR, error);
+  ++mock->loaded_programs;
+  return ref().launcher.load(device, blob, bytes, program, error);
+}
+
+void unload(tg_device* device, tg_program* program) {
+  const std::scoped_lock lock(mutex);
+  for (const Queued& queued : queue) {
+    if (queued.command.program == program) ++mock->early_frees;
+  }
+  --mock->loaded_programs;
+  ref().launcher.unload(device, program);
+}
+
+tg_status submit(tg_device* device, const tg_command* commands, std::uint32_t count,
+                 std::uint32_t /*flags*/, tg_ticket* ticket, const tg_sink* error) {
+  if (mock->fail_submit) return refuse(TG_ERROR, error);
+  const std::scoped_lock lock(mutex);
+  ++mock->submits;
+  *ticket = ++submitted;
+  for (const tg_command& command : std::span(commands, count)) {
+    queue.push_back({*ticket,
+                     device,
+                     command,
+                     {command.bindings, command.bindings + command.binding_count},
+                     {command.scalars, command.scalars + command.scalar_count}});
+  }
+  return TG_OK;
+}
+
+tg_status wait(tg_device* /*device*/, tg_ticket ticket, std::uint64_t timeout_ns,
+               const tg_sink* error) {
+  const std::scoped_lock lock(mutex);
+  for (; !queue.empty() && queue.front().ticket <= ticket; queue.pop_front()) {
+    if (timeout_ns == 0) return TG_TIMEOUT;
+    Queued& next = queue.front();
+    next.command.bindings = next.bindings.data();
+    next.command.scalars = next.scalars.data();
+    tg_ticket done = 0;
+    const tg_status status = ref().launcher.submit(next.device, &next.command, 1, 0, &done, error);
+    if (status != TG_OK) return status;
+  }
+  return TG_OK;
+}
+
+const tg_plugin* entry(std::uint32_t /*major*/, std::uint32_t /*minor*/) {
+  static const tg_device_api device{sizeof device, ref().device.enumerate, open, close};
+  static const tg_allocator_api allocator{sizeof allocator, allocate, release};
+  static const tg_compiler_api compiler{sizeof compiler, compile};
+  static const tg_launcher_api launcher{sizeof launcher, load, unload, submit, wait};
+  static const tg_plugin plugin{sizeof plugin, TG_ABI_MAJOR, TG_ABI_MINOR, "MOCK",    "",       "1",
+                                "1",           &device,      &allocator,   &compiler, &launcher};
+  return &plugin;
+}
+
+Device open_mock(Mock& instance) {
+  mock = &instance;
+  set_use_disk(false);
+  register_plugin(entry);
+  return "MOCK";
+}
+
+}  // namespace
+
+Mock::Mock() : device(open_mock(*this)) { set_default_device(device); }
+
+Mock::~Mock() {
+  shutdown();
+  CHECK(early_frees == 0);
+  CHECK(allocated_bytes == 0);
+  CHECK(loaded_programs == 0);
+  CHECK(open_devices == 0);
+}
+
+Tensor Mock::filled(std::int64_t count, float value) const {
+  return tensor(std::vector<float>(count, value), device);
+}
+
+Log::Log(int level) {
+  set_debug(level);
+  set_log_callback([this](int message_level, std::string_view message) {
+    text.append(message).append("\n");
+    levels.push_back(message_level);
+  });
+}
+
+Log::~Log() {
+  set_debug(0);
+  set_log_callback({});
+}
+
+}  // namespace tg::test

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tg/tg.hpp"
+
+namespace tg::test {
+
+/// A device like a discrete GPU, on top of the interpreter: the host cannot reach its memory, and
+/// its commands run only when somebody waits for them. One exists at a time, and its end shuts tg
+/// down.
+class Mock {
+ public:
+  Mock();
+  Mock(const Mock&) = delete;
+  Mock& operator=(const Mock&) = delete;
+  ~Mock();
+
+  /// `count` floats, each `value`, in a buffer of their own.
+  Tensor filled(std::int64_t count, float value) const;
+
+  std::atomic<std::int64_t> capacity = std::int64_t{1} << 40;
+  std::atomic<bool> fail_compile = false;
+  std::atomic<bool> fail_submit = false;
+  std::atomic<int> loads_to_fail = 0;
+  /// A compile waits, for a few seconds at most, until this many have run at once.
+  std::atomic<int> compiles_to_meet = 1;
+
+  std::atomic<std::int64_t> allocated_bytes = 0;
+  std::atomic<int> loaded_programs = 0;
+  std::atomic<int> open_devices = 0;
+  std::atomic<int> submits = 0;
+  std::atomic<int> compiling = 0;
+  std::atomic<int> most_compiling = 0;
+  /// Buffers and programs that were given back while a command still needed them.
+  std::atomic<int> early_frees = 0;
+
+  const Device device;
+};
+
+/// Collects what tg logs at a DEBUG level, until the end of the scope.
+class Log {
+ public:
+  explicit Log(int level);
+  Log(const Log&) = delete;
+  Log& operator=(const Log&) = delete;
+  ~Log();
+
+  std::string text;
+  std::vector<int> levels;
+};
+
+}  // namespace tg::test
