@@ -3,12 +3,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
 #include <thread>
 
 #include "catch.hpp"
 #include "rig.hpp"
+#include "temp_folder.hpp"
 #include "tg/sdk/entry.hpp"
 #include "tg/sdk/system.hpp"
 
@@ -216,29 +215,24 @@ TEST_CASE("a forked child has a working device") {
 }
 
 TEST_CASE("a cgroup's limits, and its ancestors', bound cores and memory") {
-  namespace fs = std::filesystem;
-  const fs::path root = fs::temp_directory_path() / ("tg-cgroup-" + std::to_string(getpid()));
-  const auto write = [&](const std::string& file, const std::string& text) {
-    fs::create_directories((root / file).parent_path());
-    std::ofstream(root / file) << text << '\n';
-  };
+  const test::TempFolder folder;
+  const std::string root = folder.path();
   const std::uint32_t unlimited = sdk::usable_cores(root);
-  write("proc/self/cgroup", "0::/outer/inner");
-  write("sys/fs/cgroup/outer/inner/cpu.max", "max 100000");
-  write("sys/fs/cgroup/outer/inner/memory.max", "max");
+  folder.write("proc/self/cgroup", "0::/outer/inner\n");
+  folder.write("sys/fs/cgroup/outer/inner/cpu.max", "max 100000\n");
+  folder.write("sys/fs/cgroup/outer/inner/memory.max", "max\n");
   CHECK(sdk::usable_cores(root) == unlimited);
-  write("sys/fs/cgroup/outer/cpu.max", "50000 100000");
-  write("sys/fs/cgroup/outer/memory.max", "1048576");
+  folder.write("sys/fs/cgroup/outer/cpu.max", "50000 100000\n");
+  folder.write("sys/fs/cgroup/outer/memory.max", "1048576\n");
   CHECK(sdk::usable_cores(root) == 1);
   CHECK(sdk::usable_memory(root) == 1048576);
 
-  write("proc/self/cgroup", "4:cpu,cpuacct:/job\n3:memory:/job");
-  write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000");
-  write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1");
+  folder.write("proc/self/cgroup", "4:cpu,cpuacct:/job\n3:memory:/job\n");
+  folder.write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  folder.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
   CHECK(sdk::usable_cores(root) == unlimited);
-  write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "100000");
+  folder.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "100000\n");
   CHECK(sdk::usable_cores(root) == 1);
-  fs::remove_all(root);
 }
 
 }  // namespace tg::testing

@@ -1,6 +1,5 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include <csignal>
@@ -9,6 +8,7 @@
 #include <iterator>
 
 #include "catch.hpp"
+#include "temp_folder.hpp"
 #include "tg/creation.hpp"
 #include "tg/mnist.hpp"
 #include "tg/safetensors.hpp"
@@ -20,28 +20,13 @@ namespace fs = std::filesystem;
 using namespace std::string_literals;
 using Sizes = std::vector<std::int64_t>;
 
-struct Folder {
-  Folder() { fs::create_directories(path); }
-  Folder(const Folder&) = delete;
-  Folder& operator=(const Folder&) = delete;
-  ~Folder() {
-    std::error_code ignored;
-    fs::remove_all(path, ignored);
-  }
-
-  std::string operator/(const std::string& name) const { return path / name; }
-  std::string write(const std::string& name, const std::string& bytes) const {
-    fs::create_directories((path / name).parent_path());
-    std::ofstream(path / name, std::ios::binary) << bytes;
-    return path / name;
-  }
+struct Folder : test::TempFolder {
+  std::string operator/(const std::string& name) const { return path() / name; }
   std::string read(const std::string& name) const {
-    std::ifstream file(path / name, std::ios::binary);
+    std::ifstream file(path() / name, std::ios::binary);
     return {std::istreambuf_iterator<char>(file), {}};
   }
-  std::ptrdiff_t count() const { return std::distance(fs::directory_iterator(path), {}); }
-
-  fs::path path = fs::temp_directory_path() / ("tg files é " + std::to_string(getpid()));
+  std::ptrdiff_t count() const { return std::distance(fs::directory_iterator(path()), {}); }
 };
 
 std::string safetensors(const std::string& header, const std::string& data = "") {
@@ -162,7 +147,7 @@ TEST_CASE("safetensors: a save that fails leaves the old file, and nothing else"
   CHECK_THROWS_WITH(save_safetensors({{"\xFF", large}}, path), ContainsSubstring("UTF-8"));
   CHECK_THROWS_WITH(save_safetensors({{"__metadata__", large}}, path),
                     ContainsSubstring("reserved"));
-  CHECK_THROWS_WITH(save_safetensors({}, folder.path), ContainsSubstring("it is a folder"));
+  CHECK_THROWS_WITH(save_safetensors({}, folder.path()), ContainsSubstring("it is a folder"));
   CHECK_THROWS_WITH(save_safetensors({}, folder / "no/such"), ContainsSubstring("No such file"));
 
   rlimit usual{};
@@ -215,7 +200,7 @@ TEST_CASE("safetensors: a bad file is refused with the cause") {
                       ContainsSubstring("cut off"));
   }
   CHECK_THROWS_WITH(load_safetensors(folder / "absent"), ContainsSubstring("No such file"));
-  CHECK_THROWS_WITH(load_safetensors(folder.path), ContainsSubstring("it is a folder"));
+  CHECK_THROWS_WITH(load_safetensors(folder.path()), ContainsSubstring("it is a folder"));
   REQUIRE(mkfifo((folder / "pipe").c_str(), 0600) == 0);
   CHECK_THROWS_WITH(load_safetensors(folder / "pipe"), ContainsSubstring("not a regular file"));
 }
@@ -224,7 +209,7 @@ TEST_CASE("MNIST: every usual form of the files reads alike") {
   const Folder folder;
   // A browser may unpack a download and keep its name, so the suffix need not be true.
   write_mnist(folder, GENERATE("-", "."), GENERATE("", ".gz"), GENERATE(false, true));
-  const data::Mnist mnist = data::load_mnist(folder.path);
+  const data::Mnist mnist = data::load_mnist(folder.path());
   CHECK((mnist.train_images.dtype() == kUInt8 && mnist.train_labels.dtype() == kInt64));
   CHECK(mnist.train_images.sizes() == Sizes{2, 1, 2, 3});
   CHECK(mnist.train_images.to_vector<int>() == std::vector{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 255});
@@ -237,10 +222,10 @@ TEST_CASE("MNIST: a file may lie in a folder of its own name") {
   const Folder folder;
   write_mnist(folder);
   fs::remove(folder / "t10k-labels-idx1-ubyte");
-  CHECK_THROWS_WITH(data::load_mnist(folder.path),
+  CHECK_THROWS_WITH(data::load_mnist(folder.path()),
                     ContainsSubstring("no file t10k-labels-idx1-ubyte"));
   folder.write("t10k-labels-idx1-ubyte/t10k-labels-idx1-ubyte", idx({1}, "\x05"));
-  CHECK(data::load_mnist(folder.path).test_labels.item<int>() == 5);
+  CHECK(data::load_mnist(folder.path()).test_labels.item<int>() == 5);
 }
 
 TEST_CASE("MNIST: a bad file is refused with its name and the cause") {
@@ -248,7 +233,7 @@ TEST_CASE("MNIST: a bad file is refused with its name and the cause") {
   write_mnist(folder);
   const auto refuses = [&](const std::string& bytes, const std::string& cause) {
     const std::string path = folder.write("train-images-idx3-ubyte", bytes);
-    CHECK_THROWS_WITH(data::load_mnist(folder.path),
+    CHECK_THROWS_WITH(data::load_mnist(folder.path()),
                       ContainsSubstring(cause) && ContainsSubstring(path));
   };
   std::string compressed = gzipped(folder, training_images());
@@ -263,7 +248,7 @@ TEST_CASE("MNIST: a bad file is refused with its name and the cause") {
   refuses(idx({2, 0xFFFFFFFF, 0xFFFFFFFF}, ""), "limit of 2 GiB");
   refuses(idx({3, 1, 1}, "abc"), "has 3 images");
   folder.write("train-images-idx3-ubyte", idx({2, 1, 1}, "ab"));
-  CHECK_THROWS_WITH(data::load_mnist(folder.path), ContainsSubstring("test images are 2 by 3"));
+  CHECK_THROWS_WITH(data::load_mnist(folder.path()), ContainsSubstring("test images are 2 by 3"));
   CHECK_THROWS_WITH(data::load_mnist(folder / "absent"), ContainsSubstring("No such file"));
   CHECK_THROWS_WITH(data::load_mnist(folder / "scratch"), ContainsSubstring("not a folder"));
 }

@@ -12,21 +12,27 @@ namespace {
 using enum DType;
 
 tg_target plain_target() {
-  return {.size = sizeof(tg_target), .dtypes = sdk::all_dtypes, .index_bits = 64, .vector_bytes = 32,
+  return {.size = sizeof(tg_target),
+          .dtypes = sdk::all_dtypes,
+          .index_bits = 64,
+          .vector_bytes = 32,
           .max_group_invocations = 1};
 }
 
 /// Doubles the first `scalar 0` floats.
 Kernel doubling() {
   Builder b;
-  const Value i = b.begin_loop(b.integer(Int64, 0), b.scalar(Int64, 0), 8);
+  const Value zero = b.integer(Int64, 0);
+  const Value i = b.begin_loop(zero, b.scalar(Int64, 0), 8);
   const Value x = b.load(b.buffer(Float32, 0), i, 8);
   b.store(b.buffer(Float32, 1), i, b.apply(TG_OP_ADD, x, x));
   b.end();
   return b.finish("twice");
 }
 
-tg_inst& first(Kernel& kernel, int opcode) { return *std::ranges::find(kernel.insts, opcode, &tg_inst::op); }
+tg_inst& first(Kernel& kernel, int opcode) {
+  return *std::ranges::find(kernel.insts, opcode, &tg_inst::op);
+}
 
 }  // namespace
 
@@ -91,7 +97,8 @@ TEST_CASE("the verifier names the instruction and the rule that it breaks") {
       {[](Kernel& k, auto&) { k.insts.push_back(first(k, TG_OP_ADD)); }, "out of scope"},
       {[](Kernel& k, auto&) { k.binding_access[1] = TG_READ; }, "does not allow this access"},
       {[](Kernel& k, auto&) { k.scalar_count = 0; }, "no such scalar"},
-      {[](Kernel& k, auto&) { first(k, TG_OP_ADD).op = 200; }, "no scheduled kernel has this opcode"},
+      {[](Kernel& k, auto&) { first(k, TG_OP_ADD).op = 200; },
+       "no scheduled kernel has this opcode"},
       {[](Kernel& k, auto&) { first(k, TG_OP_ADD).op = TG_OP_XOR; }, "`%6 = xor f32x8 %5 %5`"},
       {[](Kernel& k, auto&) { first(k, TG_OP_ADD).op = TG_OP_POW; }, "lacks this opcode"},
       {[](Kernel& k, auto&) { first(k, TG_OP_ADD).args[1] = TG_NO_VALUE; }, "operand is missing"},
