@@ -1,13 +1,13 @@
 #include "random_graphs_program.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace tg::testing {
 namespace {
 
 constexpr double rounding = 0x1p-23;
-constexpr Int most_elements = 40'000;
 
 bool is_half(DType dtype) { return dtype == kFloat16 || dtype == kBFloat16; }
 
@@ -41,6 +41,7 @@ std::string text_of(const Shape& shape) {
 
 Int Program::any_size() {
   if (chance(2)) return 0;
+  if (scale_ > 1 && chance(40)) return between(100, 700);
   return chance(55) ? between(1, 6) : one_of<Int>({7, 8, 13, 16, 17, 31, 32, 33, 48, 64, 70, 131});
 }
 
@@ -68,12 +69,14 @@ Item Program::data(const Shape& shape, DType dtype, Int low, Int high) {
     values[i] = low + (i + salt) * (i + salt) * 7919 % 100'003 % (high - low + 1);
   }
   Tensor tensor = tg::tensor(values, TensorOptions(device_).dtype(dtype)).reshape(stored).realize();
-  std::string text = fmt::format("data({}, {}, {}, {}, {})", text_of(stored), to_string(dtype), low, high, salt);
+  std::string text =
+      fmt::format("data({}, {}, {}, {}, {})", text_of(stored), to_string(dtype), low, high, salt);
   if (transposed) {
     tensor = tensor.transpose(swapped, -1);
     text += fmt::format(".transpose({}, -1)", swapped);
   }
-  return name(text, tensor, std::make_shared<Range>(Range{static_cast<double>(std::max({-low, high, Int{1}}))}));
+  return name(text, tensor,
+              std::make_shared<Range>(Range{static_cast<double>(std::max({-low, high, Int{1}}))}));
 }
 
 Item Program::partner(const Shape& shape, DType dtype) {
@@ -85,7 +88,9 @@ Item Program::partner(const Shape& shape, DType dtype) {
 
 Item Program::image(const Item& x) {
   if (x->dim() == 4 && x->dtype() == kFloat32 && x->numel() > 0) return x;
-  return data({between(1, 3), one_of<Int>({1, 2, 3, 4, 16, 18, 32}), between(1, 12), between(1, 20)}, kFloat32);
+  return data(
+      {between(1, 3), one_of<Int>({1, 2, 3, 4, 16, 18, 32}), between(1, 12), between(1, 20)},
+      kFloat32);
 }
 
 void Program::add(const std::string& text, const Tensor& tensor, Range range) {
@@ -96,12 +101,12 @@ void Program::add(const std::string& text, const Tensor& tensor, Range range) {
     if (dtype == kUInt8) range.bound = 255;
     if (is_half(dtype)) range.bound *= 1.01;
   }
-  if (range.bound > (dtype == kFloat16 ? 6e4 : 1.6e7) || tensor.numel() > most_elements) return;
+  if (range.bound > (dtype == kFloat16 ? 6e4 : 1.6e7) || tensor.numel() > most_elements()) return;
   items_.push_back(name(text, tensor, std::make_shared<Range>(range)));
 }
 
 void Program::add_view(const Item& x, const std::string& method, const Tensor& tensor) {
-  if (tensor.numel() > most_elements) return;
+  if (tensor.numel() > most_elements()) return;
   items_.push_back(name(x.name + "." + method, tensor, x.range));
   items_.back().writable = x.writable && !method.starts_with("expand");
 }
@@ -109,18 +114,21 @@ void Program::add_view(const Item& x, const std::string& method, const Tensor& t
 void Program::add_product(const std::string& text, const Bilinear& function, const Item& a,
                           const Item& b, Int terms) {
   const Tensor result = function(a.tensor, b.tensor);
-  if (result.numel() * terms > 30 * most_elements) return;
+  if (result.numel() * terms > 30 * most_elements()) return;
   if (result.dtype() != kFloat32 || !chance(30)) {
-    return add(fmt::format(fmt::runtime(text), a.name, b.name), result, (*a.range * *b.range).summed(terms));
+    return add(fmt::format(fmt::runtime(text), a.name, b.name), result,
+               (*a.range * *b.range).summed(terms));
   }
   const std::vector<Tensor> leaves{a->detach().requires_grad_(), b->detach().requires_grad_()};
   const Item seed = data(result.sizes(), kFloat32);
-  const std::vector<Tensor> gradients = grad({function(leaves[0], leaves[1])}, leaves, {seed.tensor});
+  const std::vector<Tensor> gradients =
+      grad({function(leaves[0], leaves[1])}, leaves, {seed.tensor});
   for (const int side : {0, 1}) {
     // An element at an edge has fewer terms than the average, so one in the middle has more.
-    const Int uses = std::min(result.numel(), 16 * result.numel() * terms / std::max<Int>(leaves[side].numel(), 1) + 16);
-    add(fmt::format("gradient(lambda a, b: {}, [{}, {}], {})[{}]", fmt::format(fmt::runtime(text), "a", "b"),
-                    a.name, b.name, seed.name, side),
+    const Int uses = std::min(
+        result.numel(), 16 * result.numel() * terms / std::max<Int>(leaves[side].numel(), 1) + 16);
+    add(fmt::format("gradient(lambda a, b: {}, [{}, {}], {})[{}]",
+                    fmt::format(fmt::runtime(text), "a", "b"), a.name, b.name, seed.name, side),
         gradients[side].clone(), (*seed.range * *(side == 0 ? b : a).range).summed(uses));
   }
 }
@@ -130,17 +138,23 @@ std::vector<ProgramOutput> Program::run() {
   Int elements = 1;
   for (Int& size : shape) {
     size = any_size();
-    if (elements * size > most_elements / 8) size = 2;
+    if (elements * size > most_elements() / (scale_ > 1 ? 1 : 8)) size = 2;
     elements *= std::max<Int>(size, 1);
   }
   items_.push_back(data(shape, any_dtype()));
+  has_nans_ = items_[0]->is_floating_point() && chance(12);
+  if (has_nans_) {
+    const Item holes = data(shape, kInt32, 0, std::max<Int>(elements / 3, 1));
+    add(fmt::format("{}.masked_fill({} == 1, nan)", items_[0].name, holes.name),
+        items_[0]->masked_fill(holes.tensor == 1, NAN), *items_[0].range);
+  }
   for (Int steps = between(2, 14); steps > 0; --steps) {
     const Item x = chance(75) ? items_.back() : items_[between(0, std::ssize(items_) - 1)];
     (this->*one_of({&Program::view, &Program::view, &Program::view, &Program::pad_or_join,
                     &Program::unary, &Program::smooth, &Program::binary, &Program::binary,
                     &Program::reduce, &Program::reduce, &Program::normalize, &Program::matmul,
                     &Program::convolve, &Program::pool, &Program::attend, &Program::index,
-                    &Program::write}))(x);
+                    &Program::narrow_by_symbols, &Program::normalize_batch, &Program::write}))(x);
     if (chance(4)) {
       listing_ += "# realize " + items_.back().name + "\n";
       items_.back()->realize();

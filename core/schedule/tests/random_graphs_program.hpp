@@ -51,12 +51,14 @@ class Program {
  private:
   // Steps. One that does not suit its operand does nothing.
   void view(const Item& x);
+  void narrow_by_symbols(const Item& x);
   void pad_or_join(const Item& x);
   void unary(const Item& x);
   void smooth(const Item& x);
   void binary(const Item& x);
   void reduce(const Item& x);
   void normalize(const Item& x);
+  void normalize_batch(const Item& x);
   void matmul(const Item& x);
   void convolve(const Item& x);
   void pool(const Item& x);
@@ -70,6 +72,7 @@ class Program {
   T one_of(std::initializer_list<T> choices) {
     return choices.begin()[between(0, std::ssize(choices) - 1)];
   }
+  Int most_elements() const { return 40'000 * scale_; }
   Int any_size();
   Int any_dim(const Item& x) { return between(0, x->dim() - 1); }
   DType any_dtype();
@@ -96,6 +99,10 @@ class Program {
   std::vector<Item> items_;
   std::vector<Item> outputs_;
   int name_count_ = 0;
+  /// Some programs are large enough to be split over cores and caches.
+  Int scale_ = chance(8) ? 5 : 1;
+  /// Some start with NaNs, and then avoid the steps that leave open what a NaN does.
+  bool has_nans_ = false;
 };
 
 /// Such as "[2, 3]".

@@ -38,7 +38,8 @@ void Program::view(const Item& x) {
     const Int start = between(0, size / 2);
     const Int end = size - between(0, size / 3);
     const Int step = one_of<Int>({1, 1, 2, 3});
-    add_view(x, format("slice({}, {}, {}, {})", dim, start, end, step), x->slice(dim, start, end, step));
+    add_view(x, format("slice({}, {}, {}, {})", dim, start, end, step),
+             x->slice(dim, start, end, step));
   } else if (kind == 6 && size > 0) {
     const Int at = between(0, size - 1);
     add_view(x, format("select({}, {})", dim, at), x->select(dim, at));
@@ -47,8 +48,25 @@ void Program::view(const Item& x) {
     Int left = x->numel();
     for (Int& part : shape) left /= part = std::gcd(left, between(1, 840));
     shape[between(0, std::ssize(shape) - 1)] *= left;
-    add_view(x, format("reshape({})", text_of(shape)), x->reshape(shape));
+    const std::string method = format("reshape({})", text_of(shape));
+    if (std::ranges::none_of(x->sym_sizes(), &SymInt::is_symbolic))
+      return add_view(x, method, x->reshape(shape));
+    // Whether this copies depends on the bounds.
+    add(format("{}.{}.clone()", x.name, method), x->reshape(shape).clone(), *x.range);
   }
+}
+
+void Program::narrow_by_symbols(const Item& x) {
+  if (x->dim() == 0 || x->numel() == 0) return;
+  const Int dim = any_dim(x);
+  const Int most = between((x->size(dim) + 1) / 2, x->size(dim));
+  const Int spare = x->size(dim) - most;
+  const SymInt start = SymInt::variable("start", between(0, spare), 0, spare);
+  const SymInt length = chance(70) ? SymInt::variable("length", between(1, most), 1, most) : most;
+  add_view(x,
+           format("narrow({}, symbol({}, {}), symbol({}, {}))", dim, start.hint(), spare,
+                  length.hint(), most),
+           x->narrow(dim, start, length));
 }
 
 void Program::pad_or_join(const Item& x) {
@@ -58,7 +76,8 @@ void Program::pad_or_join(const Item& x) {
     Shape shape = x->sizes();
     if (chance(60)) shape[dim] = between(0, 5);
     const Item y = partner(shape, x->dtype());
-    return add(format("cat([{}, {}], {})", x.name, y.name, dim), cat({x.tensor, y.tensor}, dim), *x.range | *y.range);
+    return add(format("cat([{}, {}], {})", x.name, y.name, dim), cat({x.tensor, y.tensor}, dim),
+               *x.range | *y.range);
   }
   Shape pad;
   for (Int dim = x->dim() - 1, last = any_dim(x); dim >= last; --dim) {
@@ -79,7 +98,10 @@ void Program::unary(const Item& x) {
     case 3: return add(x.name + " * 2 + 1", x.tensor * 2 + 1, *x.range * Range{2} + Range{1});
     default:
       // What a float that does not fit an integer becomes is left open.
-      if (dtype == x->dtype() || (x->is_floating_point() && element_size(dtype) < 4 && !is_floating_point(dtype))) return;
+      if (x->is_floating_point() && !is_floating_point(dtype) &&
+          (has_nans_ || element_size(dtype) < 4))
+        return;
+      if (dtype == x->dtype()) return;
       add(format("{}.to({})", x.name, to_string(dtype)), x->to(dtype), *x.range + Range{});
   }
 }
@@ -93,7 +115,9 @@ void Program::smooth(const Item& x) {
     case 2: return add(x.name + ".sin()", x->sin(), unit);
     case 3: return add(x.name + ".abs().neg().exp()", x->abs().neg().exp(), unit);
     case 4: return add(format("({}.abs() + 1).rsqrt()", x.name), (x->abs() + 1).rsqrt(), unit);
-    default: add(format("gelu({})", x.name), gelu(x.tensor), {x.range->bound, unit.error + function_error * x.range->bound});
+    default:
+      add(format("gelu({})", x.name), gelu(x.tensor),
+          {x.range->bound, unit.error + function_error * x.range->bound});
   }
 }
 
@@ -136,8 +160,8 @@ void Program::reduce(const Item& x) {
   if (kind == 2) return add(text("amax"), x->amax(dims, keep), range);
   if (kind == 3) return add(text("amin"), x->amin(dims, keep), range);
   if (kind == 4 && range.exact()) {
-    return add(format("{}.argmax({}, {})", x.name, dims[0], text_of_flag(keep)), x->argmax(dims[0], keep),
-               {static_cast<double>(count)});
+    return add(format("{}.argmax({}, {})", x.name, dims[0], text_of_flag(keep)),
+               x->argmax(dims[0], keep), {static_cast<double>(count)});
   }
   const Range mean{range.bound, range.error + range.bound * function_error};
   if (kind == 5 && is_wide_float(x)) return add(text("mean"), x->mean(dims, keep), mean);
@@ -156,14 +180,35 @@ void Program::normalize(const Item& x) {
   switch (between(0, 2)) {
     case 0: return add(format("{}.softmax({})", x.name, dim), x->softmax(dim), {1, error});
     case 1:
-      return add(format("{}.log_softmax({})", x.name, dim), x->log_softmax(dim), {2 * x.range->bound + 11, 4 * error});
+      return add(format("{}.log_softmax({})", x.name, dim), x->log_softmax(dim),
+                 {2 * x.range->bound + 11, 4 * error});
     default: {
       // An epsilon of 1 keeps a flat row from magnifying errors.
       const double bound = 2 * x.range->bound;
-      add(format("layer_norm({}, [{}], None, None, 1)", x.name, last), layer_norm(x.tensor, {last}, {}, {}, 1),
+      add(format("layer_norm({}, [{}], None, None, 1)", x.name, last),
+          layer_norm(x.tensor, {last}, {}, {}, 1),
           {bound, error * (1 + std::min(bound, std::sqrt(last)))});
     }
   }
+}
+
+void Program::normalize_batch(const Item& x) {
+  if (x->dtype() != kFloat32 || x->dim() < 2 || x->numel() <= x->size(1) || x.range->bound > 30)
+    return;
+  const Item weight = data({x->size(1)}, kFloat32);
+  const Item bias = data({x->size(1)}, kFloat32);
+  const auto text = [&](const std::string& input) {
+    return format("batch_norm({}, None, None, {}, {}, True, 0.1, 1)", input, weight.name,
+                  bias.name);
+  };
+  const Tensor leaf = x->detach().requires_grad_();
+  const Tensor result = batch_norm(leaf, weight.tensor, bias.tensor, {}, {}, true, 0.1, 1);
+  const double bound = 6 * x.range->bound + 3;
+  const Range range{bound, 4 * bound * (x.range->error + function_error)};
+  if (chance(50)) return add(text(x.name), result.detach().clone(), range);
+  const Item seed = data(result.sizes(), kFloat32);
+  add(format("gradient(lambda a: {}, [{}], {})[0]", text("a"), x.name, seed.name),
+      grad({result}, {leaf}, {seed.tensor})[0].clone(), range * *seed.range);
 }
 
 void Program::matmul(const Item& x) {
@@ -175,15 +220,17 @@ void Program::matmul(const Item& x) {
   if (shape.size() == 2 && x->dim() > 2 && chance(50)) shape.insert(shape.begin(), x->size(-3));
   if (terms > 5000) return;
   const Item y = partner(shape, x->dtype());
-  add_product("{0}.matmul({1})", [](const Tensor& a, const Tensor& b) { return a.matmul(b); },
-              on_left ? x : y, on_left ? y : x, terms);
+  add_product(
+      "{0}.matmul({1})", [](const Tensor& a, const Tensor& b) { return a.matmul(b); },
+      on_left ? x : y, on_left ? y : x, terms);
 }
 
 void Program::convolve(const Item& operand) {
   const Item x = image(operand);
   const Int channels = x->size(1);
   const Int groups = chance(70) ? 1 : std::gcd(channels, one_of<Int>({2, 3, channels}));
-  Shape weight{groups * (groups > 1 ? between(1, 3) : one_of<Int>({1, 3, 16, 20, 32})), channels / groups};
+  Shape weight{groups * (groups > 1 ? between(1, 3) : one_of<Int>({1, 3, 16, 20, 32})),
+               channels / groups};
   Shape stride;
   Shape padding;
   Shape dilation;
@@ -191,13 +238,17 @@ void Program::convolve(const Item& operand) {
     stride.push_back(one_of<Int>({1, 1, 2, 3}));
     padding.push_back(one_of<Int>({0, 0, 1, 2}));
     dilation.push_back(one_of<Int>({1, 1, 1, 2}));
-    weight.push_back(std::min(between(1, 4), (x->size(dim) + 2 * padding.back() - 1) / dilation.back() + 1));
+    weight.push_back(
+        std::min(between(1, 4), (x->size(dim) + 2 * padding.back() - 1) / dilation.back() + 1));
   }
   if (weight[1] > 200) return;
-  add_product(format("conv2d({{0}}, {{1}}, None, {}, {}, {}, {})", text_of(stride), text_of(padding),
-                     text_of(dilation), groups),
-              [&](const Tensor& a, const Tensor& b) { return conv2d(a, b, {}, stride, padding, dilation, groups); },
-              x, data(weight, kFloat32), weight[1] * weight[2] * weight[3]);
+  add_product(
+      format("conv2d({{0}}, {{1}}, None, {}, {}, {}, {})", text_of(stride), text_of(padding),
+             text_of(dilation), groups),
+      [&](const Tensor& a, const Tensor& b) {
+        return conv2d(a, b, {}, stride, padding, dilation, groups);
+      },
+      x, data(weight, kFloat32), weight[1] * weight[2] * weight[3]);
 }
 
 void Program::pool(const Item& operand) {
@@ -207,9 +258,10 @@ void Program::pool(const Item& operand) {
   const Int padding = between(0, size / 2);
   const bool ceil = chance(30);
   const auto text = [&](const std::string& input) {
-    return format("max_pool2d({}, {}, {}, {}, 1, {})", input, size, stride, padding, text_of_flag(ceil));
+    return format("max_pool2d({}, {}, {}, {}, 1, {})", input, size, stride, padding,
+                  text_of_flag(ceil));
   };
-  if (!x.range->exact() || chance(65)) {
+  if (!x.range->exact() || has_nans_ || chance(65)) {
     return add(text(x.name), max_pool2d(x.tensor, size, stride, padding, 1, ceil), *x.range);
   }
   const Tensor leaf = x->detach().requires_grad_();
@@ -220,16 +272,21 @@ void Program::pool(const Item& operand) {
 }
 
 void Program::attend(const Item& x) {
-  if (x->dtype() != kFloat32 || x->dim() < 2 || x->numel() == 0 || x->size(-1) > 200 || x.range->bound > 30) return;
+  if (has_nans_) return;
+  if (x->dtype() != kFloat32 || x->dim() < 2 || x->numel() == 0 || x->size(-1) > 200 ||
+      x.range->bound > 30)
+    return;
   Shape shape = x->sizes();
   const Int keys = std::max<Int>(any_size(), 1);
-  if (x->numel() * keys > 500'000 || x->numel() / x->size(-2) * keys > 40'000) return;
+  if (x->numel() * keys > 500'000 || x->numel() / x->size(-2) * keys > most_elements()) return;
   shape.end()[-2] = keys;
   const Item key = data(shape, kFloat32);
   const Item value = partner(shape, kFloat32);
   const bool causal = chance(50);
-  const double score_error = (x.range->error + function_error * x.range->bound) * 3 * std::sqrt(shape.back());
-  add(format("scaled_dot_product_attention({}, {}, {}, None, 0, {})", x.name, key.name, value.name, text_of_flag(causal)),
+  const double score_error =
+      (x.range->error + function_error * x.range->bound) * 3 * std::sqrt(shape.back());
+  add(format("scaled_dot_product_attention({}, {}, {}, None, 0, {})", x.name, key.name, value.name,
+             text_of_flag(causal)),
       scaled_dot_product_attention(x.tensor, key.tensor, value.tensor, {}, 0, causal),
       *value.range * Range{1, 2 * score_error});
 }
@@ -240,15 +297,17 @@ void Program::index(const Item& x) {
   const Int last = x->size(dim) - 1;
   Shape shape = x->sizes();
   shape[dim] = any_size();
-  if (x->numel() / x->size(dim) * shape[dim] > 40'000) return;
+  if (x->numel() / x->size(dim) * shape[dim] > most_elements()) return;
   const Int kind = between(0, 2);
   const Item at = data(kind == 0 ? Shape{shape[dim]} : shape, kInt64, 0, last);
   if (kind == 0) {
-    add(format("{}.index_select({}, {})", x.name, dim, at.name), x->index_select(dim, at.tensor), *x.range);
+    add(format("{}.index_select({}, {})", x.name, dim, at.name), x->index_select(dim, at.tensor),
+        *x.range);
   } else if (kind == 1) {
     add(format("{}.gather({}, {})", x.name, dim, at.name), x->gather(dim, at.tensor), *x.range);
   } else if (x->is_floating_point() && !is_wide_float(x)) {
-    add(format("{}.scatter({}, {}, 2)", x.name, dim, at.name), x->scatter(dim, at.tensor, 2), *x.range | Range{2});
+    add(format("{}.scatter({}, {}, 2)", x.name, dim, at.name), x->scatter(dim, at.tensor, 2),
+        *x.range | Range{2});
   } else {
     const Item source = partner(shape, x->dtype());
     add(format("{}.scatter_add({}, {}, {})", x.name, dim, at.name, source.name),
@@ -260,16 +319,20 @@ void Program::write(const Item& x) {
   if (!x.writable) return;
   const Item y = partner(x->sizes(), x->dtype());
   const Int kind = between(0, 2);
-  const Range range = *x.range | (kind == 0 ? *x.range + *y.range : kind == 1 ? *y.range : Range{2});
+  const Range range = *x.range | (kind == 0   ? *x.range + *y.range
+                                  : kind == 1 ? *y.range
+                                              : Range{2});
   if (range.bound > 5e4) return;
   if (kind == 0) x->add_(y.tensor);
   if (kind == 1) x->copy_(y.tensor);
   if (kind == 2) x->fill_(2);
-  listing_ += kind == 2 ? x.name + ".fill_(2)\n" : format("{}.{}({})\n", x.name, kind == 0 ? "add_" : "copy_", y.name);
+  listing_ += kind == 2 ? x.name + ".fill_(2)\n"
+                        : format("{}.{}({})\n", x.name, kind == 0 ? "add_" : "copy_", y.name);
   *x.range = range;
   // Some alias shows the write.
   std::vector<Item> aliases;
-  std::ranges::copy_if(items_, std::back_inserter(aliases), [&](const Item& item) { return item.range == x.range; });
+  std::ranges::copy_if(items_, std::back_inserter(aliases),
+                       [&](const Item& item) { return item.range == x.range; });
   items_.push_back(aliases[between(0, std::ssize(aliases) - 1)]);
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <cstdlib>
+#include <numeric>
 
 #include "catch.hpp"
 #include "tg/runtime.hpp"
@@ -44,6 +45,7 @@ std::vector<ProgramOutput> run(unsigned seed, const Setup& setup, std::string& l
 std::string difference(const ProgramOutput& actual, const ProgramOutput& expected) {
   if (actual.shape != expected.shape) return expected.name + " has another shape";
   for (std::size_t i = 0; i < expected.values.size(); ++i) {
+    if (std::isnan(actual.values[i]) && std::isnan(expected.values[i])) continue;
     if (std::abs(actual.values[i] - expected.values[i]) <= 2 * expected.error) continue;
     return fmt::format("element {} of {} is {}, not {} within {:.2}", i, expected.name,
                        actual.values[i], expected.values[i], 2 * expected.error);
@@ -77,20 +79,44 @@ std::string find_fault(unsigned seed) {
   return "";
 }
 
+/// With its results, for random_graphs_torch.py.
+void print_program(unsigned seed) {
+  std::string listing;
+  const std::vector<ProgramOutput> outputs = run_random_program(seed, default_device(), listing);
+  fmt::print("# seed {}\n{}", seed, listing);
+  for (const ProgramOutput& output : outputs) {
+    fmt::print("check({}, {}, '", output.name, output.error);
+    for (const double value : output.values) fmt::print("{} ", value);
+    fmt::print("')\n");
+  }
+  fmt::print("# end\n");
+}
+
 unsigned from_environment(const char* name, unsigned otherwise) {
   const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
   return text == nullptr ? otherwise : static_cast<unsigned>(std::stoul(text));
 }
 
+std::vector<unsigned> seeds() {
+  std::vector<unsigned> seeds(from_environment("TG_TEST_SEEDS", 300));
+  std::iota(seeds.begin(), seeds.end(), from_environment("TG_TEST_FIRST_SEED", 0));
+  return seeds;
+}
+
 }  // namespace
 
 TEST_CASE("random programs agree across devices, targets and fusion", "[random]") {
-  const unsigned first = from_environment("TG_TEST_FIRST_SEED", 0);
-  const unsigned count = from_environment("TG_TEST_SEEDS", 300);
-  for (unsigned seed = first; seed < first + count; ++seed) {
+  for (const unsigned seed : seeds()) {
     const std::string fault = find_fault(seed);
     INFO(fault);
     CHECK(fault.empty());
+  }
+}
+
+TEST_CASE("random programs are printed for PyTorch to check", "[.print]") {
+  for (const unsigned seed : seeds()) {
+    CAPTURE(seed);
+    CHECK_NOTHROW(print_program(seed));
   }
 }
 
