@@ -40,10 +40,16 @@ Value mix(const Value& z) {
   return mix(z, [&](std::uint64_t word) { return word_like(z, word); });
 }
 
+SymInt take_key(const Generator& generator) {
+  CaptureObserver* const observer = capture_observer;
+  const CaptureScope uncaptured(nullptr);
+  const auto key = static_cast<std::int64_t>(generator.next_key());
+  return observer ? observer->on_draw(generator, key) : key;
+}
+
 /// 64 random bits for each element.
 Value draw(const Shape& shape, Device device, const Generator& generator) {
-  const auto next = static_cast<std::int64_t>(generator.next_key());
-  const SymInt key = capture_observer ? capture_observer->on_draw(generator, next) : next;
+  const SymInt key = take_key(generator);
   std::int64_t capacity = 1;
   for (const SymInt& size : shape) capacity *= size.max();
   const Value counter = cast(build::regroup(build::iota(capacity, kInt64, device), shape), kUInt64);
@@ -113,6 +119,7 @@ void Generator::set_offset(std::uint64_t offset) const {
 }
 
 std::uint64_t Generator::next_key() const {
+  if (capture_observer) capture_observer->on_unrepeatable("next_key");
   const std::lock_guard lock(state_->mutex);
   return mix(mix(state_->seed) + ++state_->offset * increment);
 }
