@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "autograd/tape.hpp"
 #include "graph/check.hpp"
 
 namespace tg::autograd {
@@ -23,6 +24,17 @@ Dims digits_of(const AffineRow& row, const Shape& axes) {
   std::ranges::stable_sort(digits, std::greater(),
                            [&](int axis) { return std::abs(row.steps[axis]); });
   return digits;
+}
+
+std::ptrdiff_t rows_moved(const AffineMap& map, std::size_t axis) {
+  return std::ranges::count_if(map, [&](const AffineRow& row) { return row.steps[axis] != 0; });
+}
+
+bool is_diagonal(const AffineMap& map, const Shape& axes) {
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    if (axes[axis].max() > 1 && rows_moved(map, axis) > 1) return true;
+  }
+  return false;
 }
 
 /// Whether the row counts like a number whose digits are its axes, and so never repeats itself.
@@ -141,7 +153,6 @@ class ContractionAdjoint {
   AffineRow keep(const AffineRow& row) {
     AffineRow placement{{}, row.offset};
     for (const int axis : digits_of(row, axes_)) {
-      ensure(slots_[axis] == none, "no axis of a contraction moves two rows of an operand");
       slots_[axis] = static_cast<int>(kept_.size());
       add_axis(placement, row.steps[axis], axes_[axis]);
     }
@@ -236,14 +247,10 @@ Value view_adjoint(const Value& grad, const Shape& shape, const AffineMap& map,
   if (graph::is_empty(grad.shape()) || graph::is_empty(shape)) return zeros();
 
   Dims repeated;
-  bool is_diagonal = false;
   for (int axis = 0; axis < grad.rank(); ++axis) {
     const SymInt& size = grad.shape()[axis];
     if (graph::is_unit(size)) continue;
-    const auto moved =
-        std::ranges::count_if(map, [&](const AffineRow& row) { return row.steps[axis] != 0; });
-    if (moved == 0 || size.max() == 1) repeated.push_back(axis);
-    is_diagonal = is_diagonal || moved > 1;
+    if (rows_moved(map, axis) == 0 || size.max() == 1) repeated.push_back(axis);
   }
   const Value summed = sum(grad, repeated);
   AffineMap rest = map;
@@ -252,19 +259,22 @@ Value view_adjoint(const Value& grad, const Shape& shape, const AffineMap& map,
       row.steps.erase(row.steps.begin() + repeated[i]);
   }
 
-  // Only strided views are shifted or diagonal, and once summed they show no element twice.
-  if (!shifts.empty() || is_diagonal) return update(zeros(), summed, std::move(rest), shifts);
   const Shape& axes = summed.shape();
+  // Only strided views are shifted or diagonal, and once summed they show no element twice.
+  if (!shifts.empty() || is_diagonal(rest, axes)) return update(zeros(), summed, rest, shifts);
   if (std::ranges::all_of(rest, [&](const AffineRow& row) { return is_positional(row, axes); })) {
     return place(summed, shape, rest);
   }
   const Value one = constant(1, grad.dtype(), {}, grad.device());
-  return cast(contraction_adjoint(summed, axes, shape, rest, one, {}), grad.dtype());
+  const Value added_up = contraction_adjoint(summed.detached(), axes, shape, rest, one, {});
+  const auto rule = [axes, rest](Backward& b) { b.grads[0] = padded_view(b.grad, axes, rest); };
+  return record(cast(added_up, grad.dtype()).node, {&summed}, {rule});
 }
 
 Value contraction_adjoint(const Value& grad, const Shape& axes, const Shape& shape,
                           const AffineMap& map, const Value& other, const AffineMap& other_map) {
   if (graph::is_empty(axes)) return constant(0, grad.dtype(), shape, grad.device());
+  ensure(!is_diagonal(map, axes), "no axis of a contraction moves two rows of an operand");
   return ContractionAdjoint(grad, axes, other, other_map).build(shape, map);
 }
 

@@ -54,7 +54,9 @@ class Coordinates {
     for (std::size_t dim = map_.size(); dim-- > 0;) {
       const std::int64_t size = storage_.sizes[dim].max();
       if (size * storage_.strides[dim] == capacity(storage_.sizes)) break;
-      if (sweeps_[dim] > size || starts_[dim] < 0 || starts_[dim] + spans_[dim] >= size) return dim;
+      // Bounds decide where they can, so that all values of a symbol share one graph.
+      if (sweeps_[dim] > size || spans_[dim].max() >= size) return dim;
+      if (starts_[dim] < 0 || starts_[dim] + spans_[dim] >= size) return dim;
     }
     return std::nullopt;
   }

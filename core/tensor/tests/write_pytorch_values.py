@@ -119,9 +119,9 @@ def convnet(x: Tensor, labels: Tensor, *values: Tensor) -> Sequence[Tensor]:
 
 
 def elementwise() -> Cases:
-    for (
-        name
-    ) in "neg abs sign floor ceil trunc round square exp sin cos tanh erf sigmoid relu".split():
+    for name in words(
+        "neg abs sign floor ceil trunc round square exp sin cos tanh erf sigmoid relu"
+    ):
         yield name, getattr(torch, name), [real(7)]
         yield f"{name}:edges", without_gradient(name), [edges()]
     for name in words("reciprocal sqrt rsqrt log"):
