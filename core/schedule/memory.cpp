@@ -14,11 +14,15 @@ class Planner {
       : graph_(graph),
         arrays_(arrays),
         dispatches_(dispatches),
+        first_use_(arrays.size(), -1),
         last_use_(arrays.size(), -1),
         outlives_(arrays.size()) {
     plan_.buffer_of.assign(arrays.size(), -1);
     for (int step = 0; step < std::ssize(dispatches); ++step) {
-      for (const int array : dispatches[step].arrays) last_use_[array] = step;
+      for (const int array : dispatches[step].arrays) {
+        if (first_use_[array] < 0) first_use_[array] = step;
+        last_use_[array] = step;
+      }
     }
   }
 
@@ -58,7 +62,9 @@ class Planner {
 
   bool can_skip(int step) const {
     const int source = dispatches_[step].copied_from;
-    return source >= 0 && last_use_[source] == step && !outlives_[source];
+    // An array has one buffer throughout, so an earlier write to the copy would hit the source.
+    return source >= 0 && last_use_[source] == step && !outlives_[source] &&
+           first_use_[dispatches_[step].copied_to] == step;
   }
 
   int add(const MemoryPlan::Buffer& buffer) {
@@ -105,6 +111,7 @@ class Planner {
   const graph::FlatGraph& graph_;
   const std::vector<Array>& arrays_;
   const std::vector<Usage>& dispatches_;
+  std::vector<int> first_use_;
   std::vector<int> last_use_;
   std::vector<bool> outlives_;
   std::vector<bool> is_handed_out_;

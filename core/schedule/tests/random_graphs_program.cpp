@@ -138,7 +138,7 @@ std::vector<ProgramOutput> Program::run() {
   Int elements = 1;
   for (Int& size : shape) {
     size = any_size();
-    if (elements * size > most_elements() / (scale_ > 1 ? 1 : 8)) size = 2;
+    if (elements * size > most_elements() / (scale_ > 1 ? 1 : 8)) size = 1;
     elements *= std::max<Int>(size, 1);
   }
   items_.push_back(data(shape, any_dtype()));

@@ -10,6 +10,7 @@
 
 #include "catch.hpp"
 #include "tg/runtime.hpp"
+#include "tg/tg.hpp"
 
 namespace tg::testing {
 namespace {
@@ -111,6 +112,11 @@ TEST_CASE("random programs agree across devices, targets and fusion", "[random]"
     INFO(fault);
     CHECK(fault.empty());
   }
+}
+
+TEST_CASE("a part that fills the whole of a concatenation keeps its values") {
+  const Tensor joined = cat({tensor({1.0, 2.0}), zeros({0})});
+  CHECK(joined.to_vector<float>() == std::vector{1.0F, 2.0F});
 }
 
 TEST_CASE("random programs are printed for PyTorch to check", "[.print]") {
