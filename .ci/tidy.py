@@ -1,8 +1,7 @@
 """Runs clang-tidy on sources, with those of one folder and one set of flags as one unit.
 
 Most of clang-tidy's time goes into reading headers, and a unit reads them once. Whatever a unit
-complains of is checked again with the file alone, and only that verdict counts: two files may well
-have private names in common.
+complains of is checked again with the file alone, and only that verdict counts.
 """
 
 import argparse
@@ -21,6 +20,7 @@ ROOT = Path(__file__).resolve().parent.parent
 MAX_UNIT = 24
 # For sources that the build does not compile: they use the installed headers alone.
 PUBLIC_FOLDERS = ("core/include", "plugin_api/include", "plugin_api/sdk/include")
+INCLUDED = re.compile(r'^#include "(.+)"', re.MULTILINE)
 FINDING = re.compile(r"^(/.+?):\d+:\d+: (?:fatal )?error: .*\[(.+)\]$", re.MULTILINE)
 
 
@@ -29,7 +29,10 @@ def read_flags(build: Path) -> dict[Path, Flags]:
     flags = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
-        flags[Path(entry["file"]).resolve()] = tuple(words[1 : words.index("-o")])
+        file = Path(entry["file"])
+        sources = INCLUDED.findall(file.read_text()) if file.parent.name == "Unity" else [file]
+        for source in sources:
+            flags[Path(source).resolve()] = tuple(words[1 : words.index("-o")])
     return flags
 
 
@@ -41,7 +44,8 @@ def public_flags(source: Path) -> Flags:
 def tidy(source: Path, flags: Flags) -> str:
     """What clang-tidy complains of; empty if nothing."""
     command = ["clang-tidy-22", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(source)]
-    result = subprocess.run([*command, "--", *flags, "-Wno-error"], capture_output=True, text=True)
+    command += ["--", *flags, "-Wno-error", "-Wno-unknown-warning-option"]
+    result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode == 0:
         return ""
     return result.stdout + result.stderr or f"{source}: clang-tidy gave {result.returncode}"

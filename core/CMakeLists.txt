@@ -6,11 +6,16 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 set(parts graph schedule lower runtime tensor autograd nn io jit)
-list(TRANSFORM parts APPEND /*.cpp OUTPUT_VARIABLE patterns)
-file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+set(sources)
+foreach(part IN LISTS parts)
+  file(GLOB part_sources CONFIGURE_DEPENDS ${part}/*.cpp)
+  set_source_files_properties(${part_sources} PROPERTIES UNITY_GROUP ${part})
+  list(APPEND sources ${part_sources})
+endforeach()
 
 # Tests link this archive, which shows the internals that the shared library hides.
 add_library(tg_internal STATIC ${sources})
+set_target_properties(tg_internal PROPERTIES UNITY_BUILD_MODE GROUP)
 target_include_directories(tg_internal PUBLIC include .)
 target_compile_definitions(tg_internal PUBLIC TG_BUILDING_CORE)
 target_link_libraries(tg_internal PUBLIC tg::plugin_sdk fmt::fmt Threads::Threads)

@@ -13,7 +13,6 @@ namespace tg::graph {
 namespace {
 
 using Atom = Index::Atom;
-using Kind = Atom::Kind;
 
 std::strong_ordering compare(const Index& a, const Index& b);
 
@@ -41,7 +40,7 @@ std::optional<std::int64_t> fixed_quotient(const Index& index, std::int64_t divi
   return quotient;
 }
 
-const Atom* sole_atom(const Index& index, Kind kind) {
+const Atom* sole_atom(const Index& index, Atom::Kind kind) {
   if (index.terms().size() != 1) return nullptr;
   const Index::Term& term = index.terms().front();
   return term.factor == 1 && term.atom->kind == kind ? term.atom.get() : nullptr;
@@ -68,7 +67,7 @@ Index Index::of(Atom atom) {
 }
 
 Index Index::variable(int id, std::int64_t min, std::int64_t max) {
-  return of({.kind = Kind::Variable, .variable = id, .min = min, .max = max});
+  return of({.kind = Atom::Kind::Variable, .variable = id, .min = min, .max = max});
 }
 
 Index operator+(const Index& a, const Index& b) {
@@ -124,14 +123,14 @@ Index Index::operator/(std::int64_t divisor) const {
       return whole + (digits.whole + *carry) / (divisor / common);
     }
   }
-  if (const Atom* inner = sole_atom(rest, Kind::Quotient)) {
+  if (const Atom* inner = sole_atom(rest, Atom::Kind::Quotient)) {
     return whole + (inner->operand + rest.constant_ * inner->divisor) / (inner->divisor * divisor);
   }
-  const Atom* inner = sole_atom(rest, Kind::Remainder);
+  const Atom* inner = sole_atom(rest, Atom::Kind::Remainder);
   if (inner != nullptr && rest.constant_ == 0 && inner->divisor % divisor == 0) {
     return whole + inner->operand / divisor % (inner->divisor / divisor);
   }
-  return whole + of({Kind::Quotient, 0, rest, divisor, floor_div(rest.min(), divisor),
+  return whole + of({Atom::Kind::Quotient, 0, rest, divisor, floor_div(rest.min(), divisor),
                      floor_div(rest.max(), divisor)});
 }
 
@@ -140,7 +139,7 @@ Index Index::operator%(std::int64_t divisor) const {
   if (const auto quotient = fixed_quotient(rest, divisor)) return rest - *quotient * divisor;
   for (const Term& term : rest.terms_) {
     const Atom& atom = *term.atom;
-    if (atom.kind == Kind::Remainder && term.factor * atom.divisor % divisor == 0) {
+    if (atom.kind == Atom::Kind::Remainder && term.factor * atom.divisor % divisor == 0) {
       return (rest + (atom.operand - of(atom)) * term.factor) % divisor;
     }
     // (g * a + b) % (g * c) = g * (a % c) + b, where 0 <= b < g.
@@ -151,7 +150,7 @@ Index Index::operator%(std::int64_t divisor) const {
       return (digits.whole + *carry) % (divisor / common) * common + digits.rest - *carry * common;
     }
   }
-  return of({Kind::Remainder, 0, rest, divisor, 0, divisor - 1});
+  return of({Atom::Kind::Remainder, 0, rest, divisor, 0, divisor - 1});
 }
 
 bool Index::operator==(const Index& other) const { return std::is_eq(compare(*this, other)); }
@@ -159,7 +158,7 @@ bool Index::operator==(const Index& other) const { return std::is_eq(compare(*th
 Index Index::recombined() const {
   for (const Term& term : terms_) {
     const Atom& atom = *term.atom;
-    if (atom.kind != Kind::Remainder) continue;
+    if (atom.kind != Atom::Kind::Remainder) continue;
     const Index spelled_out = atom.operand - atom.operand / atom.divisor * atom.divisor;
     const Index other = *this + (spelled_out - of(atom)) * term.factor;
     if (count_divisions(other) - count_divisions(atom.operand) < count_divisions(*this) - 1) {
@@ -176,7 +175,7 @@ Index Index::substituted(const Substitution& substitution) const {
     Index value;
     if (!atom.is_variable()) {
       const Index operand = atom.operand.substituted(substitution);
-      value = atom.kind == Kind::Quotient ? operand / atom.divisor : operand % atom.divisor;
+      value = atom.kind == Atom::Kind::Quotient ? operand / atom.divisor : operand % atom.divisor;
     } else if (const auto found = substitution.find(atom.variable); found != substitution.end()) {
       value = found->second;
     } else {
@@ -216,7 +215,8 @@ std::int64_t Index::factor_of(int variable) const {
 double Index::step(int variable) const {
   double sum = std::abs(static_cast<double>(factor_of(variable)));
   for (const auto& [factor, atom] : terms_) {
-    const double scale = atom->kind == Kind::Quotient ? static_cast<double>(atom->divisor) : 1;
+    const double scale =
+        atom->kind == Atom::Kind::Quotient ? static_cast<double>(atom->divisor) : 1;
     sum += std::abs(static_cast<double>(factor)) * atom->operand.step(variable) / scale;
   }
   return sum;
@@ -238,7 +238,7 @@ std::string Index::to_string() const {
     if (std::abs(factor) != 1) text += fmt::format("{}*", std::abs(factor));
     if (!atom->is_variable()) {
       text += fmt::format("(({}) {} {})", atom->operand.to_string(),
-                          atom->kind == Kind::Quotient ? '/' : '%', atom->divisor);
+                          atom->kind == Atom::Kind::Quotient ? '/' : '%', atom->divisor);
     } else if (atom->variable < 0) {
       text += fmt::format("p{}", -1 - atom->variable);
     } else {

@@ -4,6 +4,7 @@
 #include <array>
 #include <unordered_map>
 
+#include "graph/strided.hpp"
 #include "tg/sdk/dtype.hpp"
 
 namespace tg::graph {
@@ -21,12 +22,6 @@ FlatNode replaced(const FlatNode& node, Op op, std::vector<int> sources) {
 }
 
 FlatNode same_as(const FlatNode& node, int source) { return replaced(node, op::Copy{}, {source}); }
-
-AffineMap identity_map(std::size_t rank) {
-  AffineMap map(rank, {.steps = std::vector<std::int64_t>(rank)});
-  for (std::size_t dim = 0; dim < rank; ++dim) map[dim].steps[dim] = 1;
-  return map;
-}
 
 /// The map of a View that neither pads nor shifts.
 const AffineMap* plain_map(const FlatNode& node) {

@@ -15,9 +15,6 @@ namespace {
 using ir::Expr;
 using enum DType;
 
-constexpr double inf = std::numeric_limits<double>::infinity();
-constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-
 struct Known {
   int op;
   DType dtype;

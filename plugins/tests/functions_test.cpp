@@ -17,9 +17,6 @@ using ir::Expr;
 using Real = long double;
 using enum DType;
 
-constexpr double inf = std::numeric_limits<double>::infinity();
-constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-
 struct Function {
   int op;
   Real (*exact)(Real);

@@ -13,7 +13,7 @@ using ir::Value;
 using Values = std::vector<double>;
 using enum DType;
 
-std::vector<std::string> devices() { return with_cpu_devices({"REF", "REF::basic"}); }
+std::vector<std::string> memory_devices() { return with_cpu_devices({"REF", "REF::basic"}); }
 Expr index(Builder& b, std::int64_t value) { return {&b, b.integer(Int64, value)}; }
 Column zeros(DType dtype, std::size_t count) { return Column::of(dtype, Values(count)); }
 
@@ -35,7 +35,7 @@ TEST_CASE("masked lanes touch no memory, and read as zero") {
   b.prefetch(input, far.value);
   b.end();
   const ir::Kernel kernel = b.finish("masks");
-  for (const std::string& dev : devices()) {
+  for (const std::string& dev : memory_devices()) {
     CAPTURE(dev, to_string(dtype), lanes);
     const auto result =
         Rig(dev).run(kernel, {Column::of(dtype, {1, 0, 1}), Column::of(dtype, Values(7, 1))}, {99});
@@ -55,7 +55,7 @@ TEST_CASE("an index of several lanes gathers and scatters, and the last lane win
   b.store(b.buffer(dtype, 3), at.value, b.load(data, zero, 8), valid);
   b.store(b.buffer(dtype, 4), zero, b.load(data, (at & 1).value));
   const ir::Kernel kernel = b.finish("gather");
-  for (const std::string& dev : devices()) {
+  for (const std::string& dev : memory_devices()) {
     CAPTURE(dev, to_string(dtype), to_string(index_type));
     const auto result = Rig(dev).run(kernel, {Column::of(index_type, {3, 0, -1e9, 3, 7, 1, 0, -1}),
                                               Column::of(dtype, {10, 11, 12, 13, 14, 15, 16, 17}),
@@ -79,7 +79,7 @@ TEST_CASE("lanes are counted, shuffled, extracted and splat") {
       b.shuffle(b.scalar(dtype, 0), b.extract(shifted.value, 1), std::span(picks).subspan(1, 2));
   b.store(out, index(b, 10).value, pair);
   const ir::Kernel kernel = b.finish("lanes");
-  for (const std::string& dev : devices()) {
+  for (const std::string& dev : memory_devices()) {
     CAPTURE(dev, to_string(dtype));
     CHECK(Rig(dev).run(kernel, {zeros(dtype, 12)}, Column::of(dtype, {10}).bits)[0].values() ==
           Values{13, 0, 1, 1, 10, 3, 12, 2, 12, 12, 10, 11});
@@ -100,7 +100,7 @@ TEST_CASE("variables carry values round loops and out of blocks") {
   b.store(b.buffer(counter, 0), i.value, b.get(sum));
   b.end();
   const ir::Kernel kernel = b.finish("control");
-  for (const std::string& dev : devices()) {
+  for (const std::string& dev : memory_devices()) {
     CAPTURE(dev, to_string(counter));
     const Rig rig(dev);
     const Column nines = Column::of(counter, Values(6, 9));

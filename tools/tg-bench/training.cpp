@@ -90,7 +90,7 @@ void check_first_step(Trainer& trainer) {
   }
 }
 
-Run prepare() {
+Run prepare_step() {
   tg::manual_seed(0);
   const auto trainer = std::make_shared<Trainer>();
   check_first_step(*trainer);
@@ -107,7 +107,7 @@ Workload training_workload() {
   // Each layer's products happen three times, but the first needs no gradient for its input.
   constexpr double first = 24.0 * 24 * 32 * 25;
   constexpr double others = 20.0 * 20 * 32 * 800 + 8.0 * 8 * 64 * 288 + 6.0 * 6 * 64 * 576 + 5760;
-  return {"mnist_step", prepare, 2 * batch * (2 * first + 3 * others)};
+  return {"mnist_step", prepare_step, 2 * batch * (2 * first + 3 * others)};
 }
 
 }  // namespace bench
