@@ -1,7 +1,6 @@
-"""Runs clang-tidy on sources, with those of one folder and one set of flags as one unit.
+"""Runs clang-tidy on sources, with those of one folder and one target as one unit.
 
-Most of clang-tidy's time goes into reading headers, and a unit reads them once. Whatever a unit
-complains of is checked again with the file alone, and only that verdict counts.
+Most of clang-tidy's time goes into reading headers, and a unit reads them once.
 """
 
 import argparse
@@ -13,60 +12,51 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-
-Flags = tuple[str, ...]
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
-MAX_UNIT = 24
-# For sources that the build does not compile: they use the installed headers alone.
 PUBLIC_FOLDERS = ("core/include", "plugin_api/include", "plugin_api/sdk/include")
 INCLUDED = re.compile(r'^#include "(.+)"', re.MULTILINE)
-FINDING = re.compile(r"^(/.+?):\d+:\d+: (?:fatal )?error: .*\[(.+)\]$", re.MULTILINE)
 
 
-def read_flags(build: Path) -> dict[Path, Flags]:
-    """The flags of each source that the build compiles, without those that name its own files."""
-    flags = {}
+class Unit(NamedTuple):
+    folder: Path
+    target: str
+    flags: tuple[str, ...]
+
+
+def read_units(build: Path) -> dict[Path, Unit]:
+    """The unit of each source that the build compiles."""
+    units = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
+        output = words.index("-o")
+        target = words[output + 1].partition(".dir/")[0]
         file = Path(entry["file"])
-        sources = INCLUDED.findall(file.read_text()) if file.parent.name == "Unity" else [file]
-        for source in sources:
-            flags[Path(source).resolve()] = tuple(words[1 : words.index("-o")])
-    return flags
+        names = INCLUDED.findall(file.read_text()) if file.parent.name == "Unity" else [file]
+        for source in (Path(name).resolve() for name in names):
+            units[source] = Unit(source.parent, target, tuple(words[1:output]))
+    return units
 
 
-def public_flags(source: Path) -> Flags:
+def lone_unit(source: Path) -> Unit:
+    """For a source that the build does not compile, and that uses the installed headers alone."""
     standard = "-std=c99" if source.suffix == ".c" else "-std=c++20"
-    return (standard, "-Wall", *(f"-I{ROOT / folder}" for folder in PUBLIC_FOLDERS))
+    includes = (f"-I{ROOT / folder}" for folder in PUBLIC_FOLDERS)
+    return Unit(source.parent, source.name, (standard, "-Wall", *includes))
 
 
-def tidy(source: Path, flags: Flags) -> str:
-    """What clang-tidy complains of; empty if nothing."""
-    command = ["clang-tidy-22", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(source)]
-    command += ["--", *flags, "-Wno-error", "-Wno-unknown-warning-option"]
-    result = subprocess.run(command, capture_output=True, text=True)
-    if result.returncode == 0:
-        return ""
-    return result.stdout + result.stderr or f"{source}: clang-tidy gave {result.returncode}"
-
-
-def tidy_unit(sources: list[Path], flags: Flags) -> list[str]:
-    if len(sources) == 1:
-        return [tidy(sources[0], flags)]
-    with tempfile.NamedTemporaryFile("w", suffix=sources[0].suffix) as unit:
-        unit.writelines(f'#include "{source}"  // NOLINT\n' for source in sources)
-        unit.flush()
-        output = tidy(Path(unit.name), flags)
-    if not output:
-        return []
-    findings = FINDING.findall(output)
-    if findings and all(check != "clang-diagnostic-error" for _, check in findings):
-        named = {Path(file) for file, _ in findings}
-        if named <= set(sources):
-            return [tidy(source, flags) for source in sorted(named)]
-    half = len(sources) // 2
-    return tidy_unit(sources[:half], flags) + tidy_unit(sources[half:], flags)
+def tidy(unit: Unit, sources: list[Path]) -> bool:
+    """Whether clang-tidy is content. If not, it prints why."""
+    with tempfile.NamedTemporaryFile("w", suffix=sources[0].suffix) as file:
+        file.writelines(f'#include "{source}"  // NOLINT\n' for source in sources)
+        file.flush()
+        command = ["clang-tidy-22", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", file.name]
+        command += ["--", *unit.flags, "-Wno-error", "-Wno-unknown-warning-option"]
+        result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode != 0:
+        print(f"clang-tidy fails on {unit.folder}:\n{result.stdout}{result.stderr}", flush=True)
+    return result.returncode == 0
 
 
 def main() -> int:
@@ -76,22 +66,13 @@ def main() -> int:
     parser.add_argument("sources", type=Path, nargs="+")
     arguments = parser.parse_args()
 
-    known = read_flags(arguments.build)
-    groups: dict[tuple[Path, Flags], list[Path]] = {}
+    known = read_units(arguments.build)
+    work: dict[Unit, list[Path]] = {}
     for source in map(Path.resolve, arguments.sources):
-        flags = known.get(source) or public_flags(source)
-        groups.setdefault((source.parent, flags), []).append(source)
-    units = [
-        (sources[start : start + MAX_UNIT], flags)
-        for (_, flags), sources in groups.items()
-        for start in range(0, len(sources), MAX_UNIT)
-    ]
-    units.sort(key=lambda unit: -len(unit[0]))
+        work.setdefault(known.get(source) or lone_unit(source), []).append(source)
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        outputs = pool.map(lambda unit: tidy_unit(*unit), units)
-        complaints = [text for texts in outputs for text in texts if text]
-    print(*dict.fromkeys(complaints), sep="\n", end="")
-    return 1 if complaints else 0
+        verdicts = list(pool.map(tidy, work.keys(), work.values()))
+    return 0 if all(verdicts) else 1
 
 
 if __name__ == "__main__":

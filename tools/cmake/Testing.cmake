@@ -5,6 +5,9 @@ add_library(tg_test_main STATIC ${CMAKE_CURRENT_LIST_DIR}/catch/main.cpp)
 target_include_directories(tg_test_main PUBLIC ${CMAKE_CURRENT_LIST_DIR}/catch)
 target_link_libraries(tg_test_main PUBLIC Catch2::Catch2)
 target_compile_definitions(tg_test_main PUBLIC TG_CATCH_MAJOR=${Catch2_VERSION_MAJOR})
+if(NOT MSVC)
+  target_compile_options(tg_test_main PRIVATE -O0)
+endif()
 
 # tg_add_test(NAME FOLDER LIBRARY...): one test program from the sources in FOLDER.
 function(tg_add_test name folder)

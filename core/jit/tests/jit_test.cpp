@@ -334,7 +334,7 @@ Floats train(const Wrap& wrap) {
   const auto step = wrap([&] {
     const Tensor batch = randint(16, {8});
     optimizer.zero_grad();
-    const Tensor loss = nn::functional::cross_entropy(net(images[batch]), labels[batch]);
+    Tensor loss = nn::functional::cross_entropy(net(images[batch]), labels[batch]);
     loss.backward();
     optimizer.step();
     return loss;
