@@ -105,6 +105,7 @@ void Optimizer::regroup() {
     const auto stays = [&](const Cohort::Member& member) { return belongs(member, cohorts_[i]); };
     if (std::ranges::all_of(cohorts_[i].members, stays)) continue;
     split(cohorts_[i]);
+    ++cohorts_[i].step.impl()->cell->epoch;  // A captured step would go on with the old count.
     cohorts_.erase(cohorts_.begin() + static_cast<std::ptrdiff_t>(i));
   }
 }
