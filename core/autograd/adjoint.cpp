@@ -239,12 +239,22 @@ class ContractionAdjoint {
   Value result_;
 };
 
+/// The adjoint of a view that shows elements more than once, as that of a contraction with 1.
+Value add_up_windows(const Value& grad, const Shape& shape, const AffineMap& map) {
+  const Shape& axes = grad.shape();
+  const Value one = constant(1, grad.dtype(), {}, grad.device());
+  const Value total = contraction_adjoint(grad.detached(), axes, shape, map, one, {});
+  const auto rule = [axes, map](Backward& b) { b.grads[0] = padded_view(b.grad, axes, map); };
+  return record(cast(total, grad.dtype()).node, {&grad}, {rule});
+}
+
 }  // namespace
 
 Value view_adjoint(const Value& grad, const Shape& shape, const AffineMap& map,
-                   const std::vector<SymInt>& shifts) {
+                   const std::vector<SymInt>& shifts, const Value& onto) {
   const auto zeros = [&] { return constant(0, grad.dtype(), shape, grad.device()); };
-  if (graph::is_empty(grad.shape()) || graph::is_empty(shape)) return zeros();
+  if (graph::is_empty(grad.shape()) || graph::is_empty(shape))
+    return onto.defined() ? onto : zeros();
 
   Dims repeated;
   for (int axis = 0; axis < grad.rank(); ++axis) {
@@ -260,15 +270,16 @@ Value view_adjoint(const Value& grad, const Shape& shape, const AffineMap& map,
   }
 
   const Shape& axes = summed.shape();
-  // Only strided views are shifted or diagonal, and once summed they show no element twice.
-  if (!shifts.empty() || is_diagonal(rest, axes)) return update(zeros(), summed, rest, shifts);
-  if (std::ranges::all_of(rest, [&](const AffineRow& row) { return is_positional(row, axes); })) {
-    return place(summed, shape, rest);
+  // Only strided views are shifted or diagonal, and once summed they show no element twice. Adding
+  // in place keeps the cost of a loop over slices linear.
+  if (!shifts.empty() || is_diagonal(rest, axes)) {
+    if (!onto.defined()) return update(zeros(), summed, rest, shifts);
+    return update(onto, view(onto, axes, rest, shifts) + summed, rest, shifts);
   }
-  const Value one = constant(1, grad.dtype(), {}, grad.device());
-  const Value added_up = contraction_adjoint(summed.detached(), axes, shape, rest, one, {});
-  const auto rule = [axes, rest](Backward& b) { b.grads[0] = padded_view(b.grad, axes, rest); };
-  return record(cast(added_up, grad.dtype()).node, {&summed}, {rule});
+  const bool overlaps =
+      !std::ranges::all_of(rest, [&](const AffineRow& row) { return is_positional(row, axes); });
+  const Value result = overlaps ? add_up_windows(summed, shape, rest) : place(summed, shape, rest);
+  return onto.defined() ? onto + result : result;
 }
 
 Value contraction_adjoint(const Value& grad, const Shape& axes, const Shape& shape,

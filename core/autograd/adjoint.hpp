@@ -8,9 +8,11 @@
 
 namespace tg::autograd {
 
-/// result[p] = the sum of grad[i] over the i with map(i) = p. The result has `shape`.
+/// result[p] = the sum of grad[i] over the i with map(i) = p. The result has `shape`, and is
+/// added to `onto` if that is defined.
 build::Value view_adjoint(const build::Value& grad, const graph::Shape& shape,
-                          const graph::AffineMap& map, const std::vector<SymInt>& shifts);
+                          const graph::AffineMap& map, const std::vector<SymInt>& shifts = {},
+                          const build::Value& onto = {});
 
 /// The gradient of a contraction over `axes`, of which the first are those of `grad`, with respect
 /// to the operand of `shape` that it reads by `map`. No axis moves two of that map's rows.

@@ -124,7 +124,7 @@ struct Rules {
 
   Step operator()(const op::View& op) const {
     return {[shape = source(0).shape(), map = op.map, shifts = node.parameters](Backward& b) {
-      b.grads[0] = view_adjoint(b.grad, shape, map, shifts);
+      b.grads[0] = view_adjoint(b.grad, shape, map, shifts, std::exchange(b.earlier, {}));
     }};
   }
 

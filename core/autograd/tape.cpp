@@ -105,7 +105,11 @@ class Pass {
     Backward backward = unpack(state, keep_saved);
     for (const EntryRef& input : inputs) backward.wants.push_back(wants(input));
     backward.grads.resize(inputs.size());
+    Value unwanted;
+    Value& received = backward.wants[0] ? states_.at(inputs[0].get()).grad : unwanted;
+    backward.earlier = std::move(received);
     state.entry->step.rule(backward);
+    received = std::move(backward.earlier);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (backward.wants[i]) deliver(inputs[i], backward.grads[i]);
     }

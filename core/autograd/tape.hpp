@@ -31,6 +31,9 @@ struct Backward {
   std::vector<bool> wants;
   /// With respect to each input. Those that are not wanted may stay undefined.
   std::vector<Value> grads;
+  /// What the first input has received from other steps, if anything. A rule that can add to it
+  /// cheaply takes it, and includes it in `grads[0]`.
+  Value earlier;
 };
 
 /// How to differentiate one operation. The rule itself holds no Value, so that they can be freed.

@@ -354,14 +354,20 @@ const Tensor& Tensor::zero_() const {
   });
 }
 
-Tensor& Tensor::operator=(const Operand& value) && {
+const Tensor& Tensor::shared() const {
   if (impl().use_count() == 1 && impl_->cell.use_count() == 1) {
-    fail("=: the left side is a temporary copy, so nothing would see the write; use scatter()");
+    fail(
+        "assignment: the left side is a temporary copy, so nothing would see the write; to write "
+        "by a tensor of indices, use scatter()");
   }
+  return *this;
+}
+
+Tensor& Tensor::operator=(const Operand& value) && {
   if (value.tensor()) {
-    copy_(*value.tensor());
+    shared().copy_(*value.tensor());
   } else {
-    fill_(value);
+    shared().fill_(value);
   }
   return *this;
 }

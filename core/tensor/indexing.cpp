@@ -74,27 +74,43 @@ Tensor scattered(const char* op, const Tensor& self, std::int64_t dim, const Ten
   return wrap_like(build::reshape(cast(result, self.dtype()), self.sym_sizes()), {&self});
 }
 
+/// `whole` with `part` from `start` on along `dim`, as a selection, which fuses with its users.
+Value select_part(const Value& whole, const Value& part, int dim, std::int64_t start) {
+  graph::AffineMap map = graph::identity_map(whole.rank());
+  map[dim].offset = -start;
+  Value padded = build::padded_view(part, whole.shape(), std::move(map));
+  if (start == 0) return padded;
+  const DType counter = whole.shape()[dim].max() > INT32_MAX ? kInt64 : kInt32;
+  const Value position = build::coordinate(whole.shape(), dim, counter, whole.device());
+  return build::select(position < build::size_like(position, start), whole, padded);
+}
+
+/// The same as a write, which costs only the part's elements. Parts of one shape share a kernel.
+Value write_part(const Value& whole, const Value& part, int dim, const SymInt& start) {
+  graph::AffineMap map = graph::identity_map(whole.rank());
+  map[dim].shifted = true;
+  return build::update(whole, part, std::move(map), {start});
+}
+
 /// The parts, which differ only along `dim`, one after another.
 Value join(const std::vector<Value>& parts, int dim) {
+  // A selection looks at every part for each element, so it only pays for a few.
+  constexpr std::size_t most_selected = 4;
   Shape shape = parts[0].shape();
   std::vector<SymInt> starts{0};
   for (const Value& part : parts) starts.push_back(starts.back() + part.shape()[dim]);
   shape[dim] = starts.back();
+  const bool selects = parts.size() <= most_selected && !shape[dim].is_symbolic();
   Value whole =
       build::constant(0, parts[0].dtype(), checked_shape("cat", shape), parts[0].device());
   for (std::size_t i = 0; i < parts.size(); ++i) {
-    graph::AffineMap map = graph::identity_map(shape.size());
-    std::vector<SymInt> shifts;
-    map[dim].shifted = starts[i].is_symbolic();
-    if (map[dim].shifted) {
-      shifts.push_back(starts[i]);
-    } else {
-      map[dim].offset = starts[i].hint();
-    }
-    const Value next = build::update(whole.detached(), parts[i].detached(), map, shifts);
+    const SymInt& start = starts[i];
+    const Value next = selects
+                           ? select_part(whole.detached(), parts[i].detached(), dim, start.hint())
+                           : write_part(whole.detached(), parts[i].detached(), dim, start);
     // No part overwrites another, so the gradient goes on to the earlier ones with nothing zeroed.
-    const auto rule = [map, shifts, part_shape = parts[i].shape()](autograd::Backward& b) {
-      b.grads = {b.grad, build::view(b.grad, part_shape, map, shifts)};
+    const auto rule = [dim, start, own = parts[i].shape()](autograd::Backward& b) {
+      b.grads = {b.grad, build::expand(build::narrow(b.grad, dim, start, own[dim]), own)};
     };
     whole = autograd::record(next.node, {&whole, &parts[i]}, {rule});
   }

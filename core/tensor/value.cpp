@@ -88,7 +88,7 @@ Value write(const Value& storage, const graph::Layout& layout, const Value& part
       access.shifts.empty() &&
       graph::element_count(layout.sizes).is_same(graph::element_count(storage.shape()));
   if (replaces_all) {
-    return regroup(autograd::view_adjoint(part, access.shape, access.map, {}), storage.shape());
+    return regroup(autograd::view_adjoint(part, access.shape, access.map), storage.shape());
   }
   return regroup(
       update(regroup(storage, access.shape), part, std::move(access.map), std::move(access.shifts)),

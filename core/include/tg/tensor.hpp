@@ -221,14 +221,20 @@ class TG_API Tensor {
   const Tensor& uniform_(double from, double to, const Generator& generator) const;
   const Tensor& normal_(double mean = 0, double std = 1) const;
   const Tensor& normal_(double mean, double std, const Generator& generator) const;
-  const Tensor& operator+=(const Operand& other) const { return add_(other); }
-  const Tensor& operator-=(const Operand& other) const { return sub_(other); }
-  const Tensor& operator*=(const Operand& other) const { return mul_(other); }
-  const Tensor& operator/=(const Operand& other) const { return div_(other); }
+  const Tensor& operator+=(const Operand& other) const& { return add_(other); }
+  const Tensor& operator-=(const Operand& other) const& { return sub_(other); }
+  const Tensor& operator*=(const Operand& other) const& { return mul_(other); }
+  const Tensor& operator/=(const Operand& other) const& { return div_(other); }
+  const Tensor& operator+=(const Operand& other) && { return shared().add_(other); }
+  const Tensor& operator-=(const Operand& other) && { return shared().sub_(other); }
+  const Tensor& operator*=(const Operand& other) && { return shared().mul_(other); }
+  const Tensor& operator/=(const Operand& other) && { return shared().div_(other); }
   Tensor operator-() const { return neg(); }
   Tensor operator~() const { return bitwise_not(); }
 
  private:
+  /// Throws if nothing else could see a write to this temporary, as in `x[indices] += 1`.
+  const Tensor& shared() const;
   void read(DType as, std::span<std::byte> out) const;
   void read_one(DType as, std::span<std::byte> out) const;
 

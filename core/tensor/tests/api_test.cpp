@@ -59,6 +59,7 @@ TEST_CASE("A wrong dtype, device or use of the tape is refused") {
   CHECK_REFUSED(x + Tensor(), "add: an operand is an undefined tensor");
   CHECK_REFUSED(x.expand({2, 2}).zero_(), "share memory");
   CHECK_REFUSED(whole[whole] = 1, "nothing would see the write");
+  CHECK_REFUSED(whole[whole] += 1, "nothing would see the write");
   CHECK_REFUSED(leaf.add_(1), "a leaf that requires a gradient");
   CHECK_REFUSED(leaf[0].zero_(), "a view of a leaf");
   CHECK_REFUSED(leaf.backward(), "an output of shape [2] needs a gradient");

@@ -113,6 +113,8 @@ const std::map<std::string, Function>& functions() {
       CASE(select, a.select(1, -1).narrow(1, 1, 2).flatten()),
       CASE(split, a.split(2, 1)[2], a.split(2, 1)[1], a.split(2, 1)[0]),
       CASE(cat, cat({a, b, a * 2}, -1)),
+      CASE(cat_many, cat({a, b, a[0].expand({2, 3}), b * b, a.slice(1, 1), a}, 1)),
+      CASE(slices_overlap, a[0] * a[1] + a.slice(0, 1).sum(0) * a.select(1, 2) + a.sum(0)),
       CASE(stack, stack({a, b}, 1)),
       CASE(pad, constant_pad_nd(a, {-1, 2, 1, 0}, -7)),
       CASE(index, a[b]),

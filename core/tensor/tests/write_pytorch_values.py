@@ -219,6 +219,12 @@ def shapes() -> Cases:
     yield "split", lambda x: x.split(2, 1)[::-1], [real(2, 5)]
     yield "cat", lambda a, b: torch.cat([a, b, a * 2], -1), [real(2, 3), real(2, 1)]
     yield "cat:empty", lambda a, b: torch.cat([a, b, a * 2], -1), [real(2, 0), real(2, 1)]
+    yield (
+        "cat_many",
+        lambda a, b: torch.cat([a, b, a[0].expand(2, 3), b * b, a[:, 1:], a], 1),
+        [real(2, 3), real(2, 1)],
+    )
+    yield "slices_overlap", lambda a: a[0] * a[1] + a[1:].sum(0) * a[:, 2] + a.sum(0), [real(3, 3)]
     yield "stack", lambda a, b: torch.stack([a, b], 1), [real(2, 3), real(2, 3)]
     yield "pad", lambda x: F.pad(x, (-1, 2, 1, 0), value=-7), [real(2, 4)]
     yield "index", lambda x, i: x[i], [real(4, 3), whole(-4, 4, 2, 3)]
