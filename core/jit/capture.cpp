@@ -200,7 +200,7 @@ const char* Capture::difference(const Capture& other, const Binding& binding) co
   const auto same_owner = [](const Gradient& a, const Gradient& b) {
     return a.given == b.given && a.owner.lock() == b.owner.lock();
   };
-  if (!std::ranges::equal(slots, other.slots, same_slot) ||
+  if (gradient_key != other.gradient_key || !std::ranges::equal(slots, other.slots, same_slot) ||
       !std::ranges::equal(gradients, other.gradients, same_owner)) {
     return "it uses other tensors";
   }

@@ -1,5 +1,6 @@
 #include <future>
 #include <map>
+#include <random>
 
 #include "catch.hpp"
 #include "tg/tg.hpp"
@@ -66,7 +67,8 @@ TEST_CASE("no argument is ever stale") {
     CHECK(values(f(x, x.t())) == Floats{-1, -4, -1, -4});
     CHECK(values(f(x, ones({1}))) == Floats{-1, 0, 1, 2});
     CHECK(f(x.to(kInt32), x.to(kInt32)).dtype() == kInt32);
-    CHECK(f(x.to("REF"), x.to("REF")).device() == Device("REF"));
+    const Device other("REF::basic");
+    CHECK(f(x.to(other), x.to(other)).device() == other);
     CHECK(f.replays() == 0);
   }
   SECTION("slices at any offset") {
@@ -377,6 +379,84 @@ TEST_CASE("Adam's steps under jit are PyTorch's") {
   for (int i = 0; i < 5; ++i) step();
   CHECK(x.allclose(tensor({0.5079637, -1.5029558}), 1e-5));
   CHECK(step.replays() >= 3);
+}
+
+/// A 2 by 2 view of a 4 by 4 tensor, or else a tensor of its own.
+Tensor random_part(const Tensor& whole, std::mt19937& random) {
+  const auto below = [&](unsigned count) { return static_cast<int>(random() % count); };
+  const Tensor corner = whole.narrow(0, below(3), 2).narrow(1, below(3), 2);
+  switch (below(5)) {
+    case 0: return corner.t();
+    case 1: return whole[below(4)].view({2, 2});
+    case 2: return corner.clone();
+    default: return corner;
+  }
+}
+
+/// All that a few calls of a random function return and leave behind.
+template <typename Wrap>
+std::vector<Floats> run_random_program(unsigned seed, const Wrap& wrap) {
+  const Tensor state = arange(16).reshape({4, 4}).clone();
+  const auto f = wrap([&](std::vector<Tensor> pool) {
+    std::mt19937 random(seed);
+    pool.push_back(random_part(state, random));
+    pool.push_back(random_part(state, random));
+    for (int i = 0; i < 6; ++i) {
+      const Tensor a = pool[random() % pool.size()];
+      const Tensor b = pool[random() % pool.size()];
+      switch (random() % 8) {
+        case 0: a.add_(b); break;
+        case 1: a.copy_(b); break;
+        case 2: a[1].fill_(i); break;
+        case 3: pool.push_back(a.t()); break;
+        case 4: pool.push_back(a.clone()); break;
+        case 5: pool.push_back(a.maximum(b).realize()); break;
+        case 6: pool.push_back(a - tensor({{1, 2}, {3, 4}})); break;
+        default: pool.push_back(a - b.sum(0));
+      }
+    }
+    return std::vector(pool.end() - 3, pool.end());
+  });
+  std::mt19937 random(seed + 1000);
+  const std::array given{-arange(16).reshape({4, 4}), full({4, 4}, 7)};
+  std::vector<Tensor> kept{state, given[0], given[1]};
+  for (int call = 0; call < 6; ++call) {
+    const Tensor first = random_part(given[0], random);
+    const std::vector<Tensor> results = f(std::vector{first, random_part(given[call % 2], random)});
+    results[call % 3].add_(1);
+    kept.insert(kept.end(), results.begin(), results.end());
+  }
+  std::vector<Floats> all;
+  for (const Tensor& x : kept) all.push_back(values(x));
+  return all;
+}
+
+TEST_CASE("random functions of views and writes do the same under jit") {
+  const Device usual = default_device();
+  set_default_device("REF");
+  for (unsigned seed = 0; seed < 150; ++seed) {
+    CAPTURE(seed);
+    CHECK(run_random_program(seed, [](auto function) { return jit(function); }) ==
+          run_random_program(seed, [](auto function) { return function; }));
+  }
+  set_default_device(usual);
+}
+
+TEST_CASE("empty tensors pass through") {
+  const Tensor none = zeros({0, 3});
+  const auto f = jit([&](const Tensor& x) { return std::pair(x + none, (x * 2).sum(0) + 1); });
+  for (int i = 0; i < 2; ++i) {
+    const auto [empty, sums] = f(ones({0, 3}));
+    CHECK(empty.sizes() == std::vector<std::int64_t>{0, 3});
+    CHECK(values(sums) == Floats{1, 1, 1});
+  }
+}
+
+TEST_CASE("an index out of range in a replay is an error at the next read") {
+  const auto f = jit([](const Tensor& index) { return tensor({5, 6}).gather(0, index); });
+  CHECK(f(tensor({1})).item<int>() == 6);
+  CHECK_THROWS_WITH(f(tensor({2})).item<int>(), ContainsSubstring("out of range"));
+  CHECK(f(tensor({0})).item<int>() == 5);
 }
 
 TEST_CASE("jit nests") {
