@@ -145,7 +145,7 @@ struct Rules {
     ensure(op.fold != Fold::Prod, "a product brings its own rule");
     const auto share_among_equals = [dims = op.dims](Backward& b) {
       const Value& x = b.saved[0];
-      const Value is_best = (x == spread(b.output, x.shape(), dims)) | (x != x);
+      const Value is_best = (x == spread(b.output, x.shape(), dims)) | is_nan(x);
       const Value share = widen(b.grad) / sum(cast(is_best, widened(x.dtype())), dims);
       b.grads[0] = select(is_best, spread(cast(share, x.dtype()), x.shape(), dims), 0);
     };

@@ -278,7 +278,7 @@ SymInt operator/(const SymInt& a, const SymInt& b) {
 SymInt operator%(const SymInt& a, const SymInt& b) {
   check_divisor(a, b);
   if (b.is_symbolic() && exact_quotient(a, b)) return 0;
-  const SymInt rest = b.is_symbolic() ? a : split_multiples(a, b.hint()).second;
+  SymInt rest = b.is_symbolic() ? a : split_multiples(a, b.hint()).second;
   if (rest.min() >= 0 && rest.max() < b.min()) return rest;
   return operation(Kind::Remainder, rest, b, floor_mod(rest.hint(), b.hint()),
                    {0, 0, 0, b.max() - 1});

@@ -43,10 +43,10 @@ void refuse_floating(const char* op, DType dtype) {
   }
 }
 
-Tensor finish(Value value, const Tensor& self) { return wrap_like(std::move(value), {&self}); }
+Tensor finish(const Value& value, const Tensor& self) { return wrap_like(value, {&self}); }
 
-Tensor finish(Value value, const Operand& a, const Operand& b) {
-  return wrap_like(std::move(value), {a.tensor(), b.tensor()});
+Tensor finish(const Value& value, const Operand& a, const Operand& b) {
+  return wrap_like(value, {a.tensor(), b.tensor()});
 }
 
 /// Writes what `compute` returns, and lets go of it before any work is submitted.
@@ -62,7 +62,7 @@ const Tensor& write_result(const char* op, const Tensor& self, const Compute& co
     assign(op, self, cast(result, self.dtype()));
   }
   pending::submit_if_over_budget();
-  return self;
+  return self;  // NOLINT(bugprone-return-const-ref-from-parameter): it is the caller's *this
 }
 
 /// A function of reals, which rounds once even in a half type.
@@ -220,7 +220,7 @@ Value fill_where(const char* op, const Tensor& self, const Tensor& mask, const O
 /// `value`, as the successor of the elements of `self`, which get a gradient of zero.
 Value replacing(const Tensor& self, const Value& value) {
   const Value old{nullptr, history_of(self)};
-  const Value fitted = build::expand(cast(value, self.dtype()), self.sym_sizes());
+  Value fitted = build::expand(cast(value, self.dtype()), self.sym_sizes());
   if (!old.entry) return fitted;
   const auto rule = [](Backward& b) { b.grads = {constant_like(b.grad, 0), b.grad}; };
   return record(fitted.node, {&old, &fitted}, {rule});

@@ -1,6 +1,7 @@
 // Reads by the host.
 
 #include <cstring>
+#include <limits>
 #include <ostream>
 #include <string>
 
@@ -110,7 +111,7 @@ bool Tensor::allclose(const Tensor& other, double rtol, double atol, bool equal_
   const NoGradGuard no_grad;
   const DType real = dtype() == kFloat64 ? kFloat64 : kFloat32;
   const Tensor error = (to(real) - other.to(real)).abs();
-  const Tensor is_finite = error - error == 0;
+  const Tensor is_finite = error < std::numeric_limits<double>::infinity();
   Tensor close = eq(other) | (is_finite & (error <= other.to(real).abs() * rtol + atol));
   if (equal_nan) close = close | (isnan() & other.isnan());
   return close.all().item<bool>();

@@ -27,23 +27,23 @@ Tensor on_new_cell(NodeRef node, LayoutRef layout, bool whole) {
 }
 
 /// Wraps a value whose memory is laid out as `storage` is.
-Tensor wrap_as(Value value, NodeRef storage, LayoutRef layout, bool whole) {
+Tensor wrap_as(const Value& value, NodeRef storage, LayoutRef layout, bool whole) {
   Tensor tensor = on_new_cell(std::move(storage), std::move(layout), whole);
   if (value.entry) set_history(tensor.impl(), value);
   return tensor;
 }
 
 /// `order` lists the dimensions from the outermost in memory to the innermost.
-Tensor wrap_in_order(Value value, const Dims& order) {
-  if (std::ranges::is_sorted(order)) return wrap(std::move(value));
+Tensor wrap_in_order(const Value& value, const Dims& order) {
+  if (std::ranges::is_sorted(order)) return wrap(value);
   NodeRef storage = build::permute(value.detached(), order).node;
   Layout layout{value.shape(), graph::Strides(order.size()), 0};
   const graph::Strides strides = graph::row_major(storage->shape).strides;
   for (std::size_t i = 0; i < order.size(); ++i) layout.strides[order[i]] = strides[i];
   if (graph::is_identity(layout, value.shape())) storage = value.node;
   const bool whole = storage == value.node;
-  return wrap_as(std::move(value), std::move(storage),
-                 std::make_shared<const Layout>(std::move(layout)), whole);
+  return wrap_as(value, std::move(storage), std::make_shared<const Layout>(std::move(layout)),
+                 whole);
 }
 
 /// The first model that steps along both dimensions decides which of them lies further out.
@@ -75,8 +75,9 @@ Dims memory_order(const graph::Shape& shape, std::initializer_list<const Tensor*
 }
 
 /// The tensor whose history covers this one's elements: itself, unless it is a view.
-const std::shared_ptr<TensorImpl>& owner_of_history(const std::shared_ptr<TensorImpl>& tensor) {
-  return tensor->base && tensor->base->cell == tensor->cell ? tensor->base : tensor;
+const std::shared_ptr<TensorImpl>& owner_of_history(const Tensor& tensor) {
+  const std::shared_ptr<TensorImpl>& self = tensor.impl();
+  return self->base && self->base->cell == self->cell ? self->base : self;
 }
 
 /// The cell's node, in which the elements that `base` shows have its history.
@@ -120,30 +121,28 @@ Tensor wrap(NodeRef node, LayoutRef layout) {
   return on_new_cell(std::move(node), std::move(layout), whole);
 }
 
-Tensor wrap(Value value) {
+Tensor wrap(const Value& value) {
   auto layout = std::make_shared<const Layout>(graph::row_major(value.shape()));
-  NodeRef storage = value.node;
-  return wrap_as(std::move(value), std::move(storage), std::move(layout), true);
+  return wrap_as(value, value.node, std::move(layout), true);
 }
 
-Tensor wrap_like(Value value, std::initializer_list<const Tensor*> models) {
+Tensor wrap_like(const Value& value, std::initializer_list<const Tensor*> models) {
   for (const Tensor* model : models) {
     if (!model) continue;
     const TensorImpl& first = *model->impl();
     if (!first.whole || !graph::is_same(first.layout->sizes, value.shape())) break;
-    NodeRef storage = value.node;
-    return wrap_as(std::move(value), std::move(storage), first.layout, true);
+    return wrap_as(value, value.node, first.layout, true);
   }
   const Dims order = memory_order(value.shape(), models);
-  return wrap_in_order(std::move(value), order);
+  return wrap_in_order(value, order);
 }
 
-Tensor wrap_images(Value value, const Tensor& model) {
+Tensor wrap_images(const Value& value, const Tensor& model) {
   Dims channels_last = build::all_dims(value.rank());
-  if (value.rank() < 4 || model.is_contiguous()) return wrap(std::move(value));
+  if (value.rank() < 4 || model.is_contiguous()) return wrap(value);
   std::rotate(channels_last.begin() + 1, channels_last.begin() + 2, channels_last.end());
-  if (memory_order(model.sym_sizes(), {&model}) != channels_last) return wrap(std::move(value));
-  return wrap_in_order(std::move(value), channels_last);
+  if (memory_order(model.sym_sizes(), {&model}) != channels_last) return wrap(value);
+  return wrap_in_order(value, channels_last);
 }
 
 Tensor alias(CellRef cell, LayoutRef layout) {
@@ -155,7 +154,7 @@ Tensor alias(CellRef cell, LayoutRef layout) {
 
 Tensor view_of(const Tensor& self, Layout layout) {
   Tensor view = alias(self.impl()->cell, std::make_shared<const Layout>(std::move(layout)));
-  view.impl()->base = owner_of_history(self.impl());
+  view.impl()->base = owner_of_history(self);
   view.impl()->writes = view.impl()->base->writes;
   return view;
 }
@@ -174,7 +173,7 @@ NodeRef value_of(const Tensor& tensor) {
 
 autograd::EntryRef history_of(const Tensor& tensor) {
   const std::shared_ptr<TensorImpl>& self = tensor.impl();
-  const std::shared_ptr<TensorImpl>& base = owner_of_history(self);
+  const std::shared_ptr<TensorImpl>& base = owner_of_history(tensor);
   if (base == self) return self->entry;
   const std::lock_guard lock(self->mutex);
   if (self->writes != base->writes) {
@@ -204,7 +203,7 @@ Value load(const Tensor& tensor) {
 
 void assign(const char* op, const Tensor& self, const Value& value) {
   const TensorImpl& target = *self.impl();
-  const std::shared_ptr<TensorImpl>& base = owner_of_history(self.impl());
+  const std::shared_ptr<TensorImpl>& base = owner_of_history(self);
   check_writable(op, target, *base);
   if (capture_observer) {
     if (!target.whole) capture_observer->on_read(target.cell);

@@ -61,11 +61,11 @@ graph::NodeRef storage_of(const Tensor& tensor);
 /// The tensor's present elements, with their history if this thread records.
 Value load(const Tensor& tensor);
 
-Tensor wrap(Value value);
+Tensor wrap(const Value& value);
 /// With strides in the order of those of `models`, which broadcast to it. Null ones are skipped.
-Tensor wrap_like(Value value, std::initializer_list<const Tensor*> models);
+Tensor wrap_like(const Value& value, std::initializer_list<const Tensor*> models);
 /// Row-major, unless `model` has its channels last.
-Tensor wrap_images(Value value, const Tensor& model);
+Tensor wrap_images(const Value& value, const Tensor& model);
 
 /// A new tensor, which requires a gradient if the options say so.
 inline Tensor as_leaf(Tensor tensor, const TensorOptions& options) {

@@ -102,6 +102,7 @@ Value mean(const Value& x, const Dims& dims);
 inline Value exp(const Value& x) { return unary(Alu::Exp, x); }
 inline Value log(const Value& x) { return unary(Alu::Log, x); }
 inline Value sqrt(const Value& x) { return unary(Alu::Sqrt, x); }
+inline Value is_nan(const Value& x) { return binary(Alu::Ne, x, x); }
 inline Value operator-(const Value& x) { return unary(Alu::Neg, x); }
 inline Value select(const Value& condition, const Value& a, double b) {
   return select(condition, a, constant_like(a, b));

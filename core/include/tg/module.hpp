@@ -107,4 +107,5 @@ class ModuleHolder {
 }  // namespace tg::nn
 
 /// Declares `Name` as the handle to the module `NameImpl`.
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define TG_MODULE(Name) using Name = ::tg::nn::ModuleHolder<Name##Impl>
