@@ -29,6 +29,7 @@ class IdxReader {
     // zlib passes a file that is not gzipped through, and closes the descriptor that it is given.
     stream_.reset(gzdopen(fcntl(file_.descriptor(), F_DUPFD_CLOEXEC, 0), "rb"));
     if (!stream_) refuse("the process has no memory or file descriptor left");
+    gzbuffer(stream_.get(), 256 << 10);
   }
 
   std::vector<std::int64_t> read_shape(int dimensions) {
@@ -74,7 +75,7 @@ class IdxReader {
   }
 
   /// Memory is taken as the bytes come, not as the header claims.
-  std::vector<std::byte> read(std::size_t count) {
+  std::vector<std::byte> read(std::size_t count) try {
     constexpr std::size_t piece = 1 << 20;
     constexpr std::size_t usual_most = 64 << 20;
     std::vector<std::byte> bytes;
@@ -87,6 +88,9 @@ class IdxReader {
         refuse(fmt::format("it is cut off: at least {} bytes are missing", count - arrived));
     }
     return bytes;
+  } catch (const std::bad_alloc&) {
+    throw OutOfMemory(
+        fmt::format("cannot read '{}': the host has no room for {} bytes", file_.path(), count));
   }
 
   struct Close {

@@ -28,21 +28,24 @@ def fit(
     fixed = [mp.one] if starts_with_one else []
     rows = [
         [x**k for k in range(len(fixed), terms)] + [-y * x**k for k in range(1, divisor_terms)]
-        for x, y in zip(xs, ys)
+        for x, y in zip(xs, ys, strict=True)
     ]
     emphasis, divisors = [mp.one] * POINTS, [mp.one] * POINTS
     for round_number in range(ROUNDS):
-        scales = [mp.sqrt(e) * w / d for e, w, d in zip(emphasis, weights, divisors)]
-        system = mp.matrix([[s * entry for entry in row] for s, row in zip(scales, rows)])
-        wanted = mp.matrix([s * (y - len(fixed)) for s, y in zip(scales, ys)])
+        scales = [mp.sqrt(e) * w / d for e, w, d in zip(emphasis, weights, divisors, strict=True)]
+        system = mp.matrix(
+            [[s * entry for entry in row] for s, row in zip(scales, rows, strict=True)]
+        )
+        wanted = mp.matrix([s * (y - len(fixed)) for s, y in zip(scales, ys, strict=True)])
         solution = fixed + list(mp.lu_solve(system, wanted))
         p, q = solution[:terms], [mp.one, *solution[terms:]]
         divisors = [mp.polyval(q[::-1], x) for x in xs]
         errors = [
-            w * abs(mp.polyval(p[::-1], x) / d - y) for x, y, w, d in zip(xs, ys, weights, divisors)
+            w * abs(mp.polyval(p[::-1], x) / d - y)
+            for x, y, w, d in zip(xs, ys, weights, divisors, strict=True)
         ]
         if round_number >= 3:  # The divisor settles first.
-            emphasis = [e * error / max(errors) for e, error in zip(emphasis, errors)]
+            emphasis = [e * error / max(errors) for e, error in zip(emphasis, errors, strict=True)]
     return p, q
 
 
@@ -86,7 +89,9 @@ def odd_ratio(name: str, f: Function, end: float, terms: int, divisor_terms: int
 def exponential() -> None:
     span = (-0.3468, 0.3468)
     meaning = "(e^r - 1) / r, for |r| <= ln(2) / 2."
-    polynomials("exp", meaning, lambda r: mp.expm1(r) / r, span, lambda r: abs(r) / mp.exp(r), 5, 11)
+    polynomials(
+        "exp", meaning, lambda r: mp.expm1(r) / r, span, lambda r: abs(r) / mp.exp(r), 5, 11
+    )
     meaning = "(e^r - 1 - r) / r^2, likewise."
     polynomials("exp_tail", meaning, lambda r: (mp.expm1(r) - r) / r**2, span, abs, 5, 11)
     meaning = "ln(2) in pieces. The first times an exponent is exact."

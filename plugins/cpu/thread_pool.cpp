@@ -143,7 +143,7 @@ class ThreadPool::Crew {
       finished += count;
       begin = next_;
     }
-    if (finished > 0 && (done_ += finished) == end_) completion_.wake(1);
+    if (finished > 0 && done_.fetch_add(finished) + finished == end_) completion_.wake(1);
   }
 
   alignas(apart) std::atomic<std::uint64_t> next_ = 0;

@@ -86,7 +86,9 @@ Expr apply(int op, const std::vector<Expr>& x) {
   return x[0].with(x[0].builder->apply(op, operand(0), operand(1), operand(2)));
 }
 
-/// Empty if they agree. NaNs are all alike.
+constexpr const char* none = "none";
+
+/// NaNs are all alike.
 std::string difference(const Column& actual, const Column& expected, bool zeros_are_alike = false) {
   const int dtype = static_cast<int>(expected.dtype);
   for (std::size_t i = 0; i < expected.bits.size(); ++i) {
@@ -98,7 +100,7 @@ std::string difference(const Column& actual, const Column& expected, bool zeros_
     }
     return fmt::format("element {} is {:#x}, not {:#x}", i, actual.bits[i], expected.bits[i]);
   }
-  return "";
+  return none;
 }
 
 std::vector<std::uint64_t> samples(DType dtype, std::mt19937_64& random) {
@@ -171,7 +173,7 @@ TEST_CASE("arithmetic gives the values that the ABI states") {
         return {known.op == TG_OP_BITCAST ? x[0].bitcast(known.to) : apply(known.op, x)};
       })[0];
       INFO(dev << ": " << sdk::op_info(known.op).name << " of " << to_string(known.dtype));
-      CHECK(difference(result, Column::of(result.dtype, known.expected)) == "");
+      CHECK(difference(result, Column::of(result.dtype, known.expected)) == none);
     }
   }
 }
@@ -191,9 +193,32 @@ TEST_CASE("every opcode matches REF on every dtype") {
     for (std::size_t i = 0; i < expected.size(); ++i) {
       const int op = i < ops.size() ? ops[i] : TG_OP_SELECT;
       INFO(sdk::op_info(op).name);
-      CHECK(difference(actual[i], expected[i], op == TG_OP_MAX || op == TG_OP_MIN) == "");
+      CHECK(difference(actual[i], expected[i], op == TG_OP_MAX || op == TG_OP_MIN) == none);
     }
   });
+}
+
+TEST_CASE("every opcode and cast compiles for AArch64") {
+  const tg_target target = described_target("CPU::aarch64,generic");
+  for (int abi = 0; abi < sdk::dtype_count; ++abi) {
+    const auto dtype = static_cast<DType>(abi);
+    ir::Builder b;
+    const ir::Value at = b.group_id(Int64, 0);
+    std::vector<Expr> x;
+    x.reserve(3);
+    int binding = 0;
+    while (binding < 3) x.push_back({&b, b.load(b.buffer(dtype, binding++), at, 4)});
+    const auto keep = [&](Expr result) {
+      b.store(b.buffer(result.dtype(), binding++), at, result.value);
+    };
+    for (const int op : opcodes_of(dtype)) keep(apply(op, x));
+    for (int op = TG_OP_EXP; op <= TG_OP_SCALE && dtype >= Float32; ++op) keep(apply(op, x));
+    for (int to = 0; to < sdk::dtype_count; ++to) keep(x[0].cast(static_cast<DType>(to)));
+    CAPTURE(to_string(dtype));
+    // A call would need a library that the loader does not supply.
+    CHECK_THAT(compile("CPU", target, b.finish("all"), true).assembly,
+               !ContainsSubstring("\tbl\t_"));
+  }
 }
 
 TEST_CASE("every cast matches REF") {
@@ -213,7 +238,7 @@ TEST_CASE("every cast matches REF") {
     const auto expected = ref.map({operands_of(dtype)[1]}, lanes, formula);
     for (std::size_t to = 0; to < expected.size(); ++to) {
       INFO("to " << to_string(expected[to].dtype));
-      CHECK(difference(actual[to], expected[to]) == "");
+      CHECK(difference(actual[to], expected[to]) == none);
     }
   });
 }
@@ -242,7 +267,7 @@ TEST_CASE("constant operands, which take short cuts, change no result") {
     const auto expected = ref.map({operands_of(dtype)[1]}, 8, formula);
     for (std::size_t i = 0; i < expected.size(); ++i) {
       CAPTURE(to_string(dtype), i);
-      CHECK(difference(actual[i], expected[i], true) == "");
+      CHECK(difference(actual[i], expected[i], true) == none);
     }
   }
 }
@@ -270,8 +295,8 @@ TEST_CASE("half types widen exactly, and narrow to the nearest with ties to even
       return rig.map({column}, 16, [&](const auto& x) { return std::vector{x[0].cast(to)}; })[0];
     };
     CAPTURE(dev, to_string(half));
-    CHECK(difference(cast(every, Float32), Column::of(Float32, values)) == "");
-    CHECK(difference(cast(Column::of(Float32, probes), half), nearest) == "");
+    CHECK(difference(cast(every, Float32), Column::of(Float32, values)) == none);
+    CHECK(difference(cast(Column::of(Float32, probes), half), nearest) == none);
   }
 }
 

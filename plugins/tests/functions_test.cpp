@@ -157,12 +157,12 @@ TEST_CASE("pow of small whole numbers is exact") {
   std::vector<double> exponents;
   std::vector<double> expected;
   for (int base = -300; base <= 300; ++base) {
-    double product = 1;
-    for (int exponent = 0; exponent < 24 && std::abs(product) < 0x1p24;
+    std::int64_t product = 1;
+    for (int exponent = 0; exponent < 24 && std::abs(product) < (1 << 24);
          ++exponent, product *= base) {
       bases.push_back(base);
       exponents.push_back(exponent);
-      expected.push_back(product);
+      expected.push_back(static_cast<double>(product));
     }
   }
   for (const std::string& dev : devices()) {

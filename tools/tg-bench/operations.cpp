@@ -223,7 +223,7 @@ Run prepare(const Operation& operation) {
     arrays.push_back(normal_values(shape, static_cast<unsigned>(arrays.size())));
     inputs.push_back(to_device(arrays.back(), shape));
   }
-  const auto run = [inputs, compute = operation.compute] {
+  auto run = [inputs, compute = operation.compute] {
     tg::Tensor result = compute(inputs);
     result.realize();
     tg::synchronize();

@@ -80,8 +80,8 @@ Item Program::data(const Shape& shape, DType dtype, Int low, Int high) {
 }
 
 Item Program::partner(const Shape& shape, DType dtype) {
-  for (auto item = items_.rbegin(); item != items_.rend(); ++item) {
-    if ((*item)->sizes() == shape && (*item)->dtype() == dtype && chance(60)) return *item;
+  for (const Item& item : items_) {
+    if (item->sizes() == shape && item->dtype() == dtype && chance(45)) return item;
   }
   return data(shape, dtype);
 }

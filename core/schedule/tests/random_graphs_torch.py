@@ -8,29 +8,31 @@ import math
 import re
 import sys
 import warnings
+from collections.abc import Callable
 
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 
-def data(shape, dtype, low, high, salt):
+def data(shape: list[int], dtype: torch.dtype, low: int, high: int, salt: int) -> Tensor:
     i = torch.arange(math.prod(shape)) + salt
     return (low + i * i * 7919 % 100_003 % (high - low + 1)).to(dtype).reshape(shape)
 
 
-def gradient(function, inputs, seed):
+def gradient(function: Callable[..., Tensor], inputs: list[Tensor], seed: Tensor) -> list[Tensor]:
     leaves = [x.detach().requires_grad_() for x in inputs]
     return [g.clone() for g in torch.autograd.grad(function(*leaves), leaves, seed)]
 
 
-def check(expected, error, values):
+def check(expected: Tensor, error: float, values: str) -> None:
     actual = torch.tensor([float(value) for value in values.split()], dtype=torch.float64)
     torch.testing.assert_close(
         actual, expected.double().flatten(), rtol=0, atol=2 * error, equal_nan=True
     )
 
 
-def main():
+def main() -> int:
     warnings.simplefilter("ignore")
     # Python spells this method with brackets.
     setattr(torch.Tensor, "slice", lambda *args: torch.ops.aten.slice(*args))  # noqa: B010

@@ -47,7 +47,8 @@ void* allocate(std::uint64_t bytes) {
 HostMemory::HostMemory(std::uint64_t bytes) : size_(bytes) {
   if (bytes == 0) return;
   if (bytes <= capacity()) {
-    if ((live_bytes += bytes) <= capacity()) data_ = static_cast<std::byte*>(allocate(bytes));
+    const std::uint64_t total = live_bytes += bytes;
+    if (total <= capacity()) data_ = static_cast<std::byte*>(allocate(bytes));
     if (data_ != nullptr) return;
     live_bytes -= bytes;
   }

@@ -28,7 +28,8 @@ inline std::string_view bytes_at(std::string_view blob, std::uint64_t offset, st
 template <typename Plain>
 Plain read_at(std::string_view blob, std::uint64_t offset) {
   Plain value;
-  std::memcpy(&value, bytes_at(blob, offset, sizeof value).data(), sizeof value);
+  const std::string_view bytes = bytes_at(blob, offset, sizeof value);
+  std::memcpy(&value, bytes.data(), bytes.size());
   return value;
 }
 
