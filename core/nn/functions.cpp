@@ -163,13 +163,15 @@ Tensor cross_entropy_loss(const Tensor& self, const Tensor& target, const Tensor
   if (std::isnan(label_smoothing) || label_smoothing < 0 || label_smoothing > 1) {
     fail("{}: label_smoothing is {}, but must be in [0, 1]", op, label_smoothing);
   }
-  const Prediction prediction{build::log_softmax(widen(load(self)), {class_dim}), class_dim,
-                              weight.defined() ? widen(load(weight)) : Value(), label_smoothing};
+  const DType dtype = promote_types(self.dtype(), target.dtype());
+  const auto load_wide = [&](const Tensor& tensor) { return cast(load(tensor), widened(dtype)); };
+  const Prediction prediction{build::log_softmax(load_wide(self), {class_dim}), class_dim,
+                              weight.defined() ? load_wide(weight) : Value(), label_smoothing};
   const Losses losses = losses_against(op, prediction, self, target, ignore_index);
   const Dims samples = all_dims(losses.loss.rank());
   Value result = reduction == kNone ? losses.loss : build::sum(losses.loss, samples);
   if (reduction == kMean) result = result / build::sum(losses.weight, samples);
-  return wrap(cast(result, self.dtype()));
+  return wrap(cast(result, dtype));
 }
 
 }  // namespace tg

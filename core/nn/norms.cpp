@@ -107,8 +107,13 @@ Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias,
     fail("batch_norm: training needs more than one value for each channel, but the input is {}",
          shape_text(input));
   }
+  if (count == 0) {
+    // The moments of nothing are NaN, which must reach neither the statistics nor the gradients.
+    const Value one = constant(1, x.dtype(), channels, x.device());
+    return wrap(cast(standardize(x, dims, {one, one, one}, gain, shift), input.dtype()));
+  }
   const Moments moments = moments_of(x.detached(), dims, eps);
-  if (running_mean.defined() && count > 0) {
+  if (running_mean.defined()) {
     const Value correction = size_like(old_mean, count) / size_like(old_mean, count - 1);
     blend(running_mean, old_mean, moments.mean, momentum);
     blend(running_var, old_variance, moments.variance * correction, momentum);

@@ -364,10 +364,13 @@ const Tensor& Tensor::shared() const {
 }
 
 Tensor& Tensor::operator=(const Operand& value) && {
+  shared();
   if (value.tensor()) {
-    shared().copy_(*value.tensor());
+    Tensor source = *value.tensor();
+    while (source.dim() > dim() && source.sym_size(0) == 1) source = source.squeeze(0);
+    copy_(source);
   } else {
-    shared().fill_(value);
+    fill_(value);
   }
   return *this;
 }

@@ -246,6 +246,7 @@ def shapes() -> Cases:
         [real(3, 2), whole(0, 3, 5, 2), real(5, 2)],
     )
     yield "write_through_views", write_through_views, [real(3, 3), real(3)]
+    yield "write_through_views:row", write_through_views, [real(3, 3), real(1, 3)]
     yield "write_to_transposed", write_to_transposed, [real(3, 4), real(4)]
     yield (
         "arange",
@@ -342,6 +343,7 @@ def layers() -> Cases:
     yield "max_pool3d", lambda x: F.max_pool3d(x, (2, 1, 2), 1), [real(1, 3, 2, 3)]
     yield "batch_norm", batch_norm(True), [real(3, 2, 2, 2), real(2), real(2)]
     yield "batch_norm:features", batch_norm(True), [real(4, 3), real(3), real(3)]
+    yield "batch_norm:empty", batch_norm(True), [real(0, 3), real(3), real(3)]
     yield "batch_norm_eval", batch_norm(False), [real(3, 2, 2), real(2), real(2)]
     yield (
         "layer_norm",
@@ -361,6 +363,7 @@ def layers() -> Cases:
     yield "cross_entropy", F.cross_entropy, [real(4, 3), torch.tensor([2, -100, 0, 0])]
     yield "cross_entropy:single", F.cross_entropy, [real(3), torch.tensor(1)]
     yield "cross_entropy:soft", F.cross_entropy, [real(2, 3), positive(2, 3)]
+    yield "cross_entropy:wider", F.cross_entropy, [real(2, 3), positive(2, 3).double()]
     yield "cross_entropy:ignored", F.cross_entropy, [real(2, 3), torch.tensor([-100, -100])]
 
     def smoothed(x: Tensor, target: Tensor, weight: Tensor) -> Sequence[Tensor]:
