@@ -79,7 +79,7 @@ std::vector<Known> known_values() {
   };
 }
 
-Expr apply(int op, const std::vector<Expr>& x) {
+Expr compute(int op, const std::vector<Expr>& x) {
   const auto operand = [&](int slot) {
     return slot < sdk::op_info(op).required_operands ? x.at(slot).value : ir::Value{};
   };
@@ -170,7 +170,7 @@ TEST_CASE("arithmetic gives the values that the ABI states") {
       for (const auto& values : known.operands) operands.push_back(Column::of(known.dtype, values));
       const Column result = rig.map(operands, 4, [&](const auto& x) -> std::vector<Expr> {
         if (known.op == TG_OP_CAST) return {x[0].cast(known.to)};
-        return {known.op == TG_OP_BITCAST ? x[0].bitcast(known.to) : apply(known.op, x)};
+        return {known.op == TG_OP_BITCAST ? x[0].bitcast(known.to) : compute(known.op, x)};
       })[0];
       INFO(dev << ": " << sdk::op_info(known.op).name << " of " << to_string(known.dtype));
       CHECK(difference(result, Column::of(result.dtype, known.expected)) == none);
@@ -184,7 +184,7 @@ TEST_CASE("every opcode matches REF on every dtype") {
     const auto formula = [&](const std::vector<Expr>& x) {
       std::vector<Expr> results;
       results.reserve(ops.size() + 1);
-      for (const int op : ops) results.push_back(apply(op, x));
+      for (const int op : ops) results.push_back(compute(op, x));
       results.push_back(select(differs(x[0], x[1]), x[2], x[0]));
       return results;
     };
@@ -211,8 +211,8 @@ TEST_CASE("every opcode and cast compiles for AArch64") {
     const auto keep = [&](Expr result) {
       b.store(b.buffer(result.dtype(), binding++), at, result.value);
     };
-    for (const int op : opcodes_of(dtype)) keep(apply(op, x));
-    for (int op = TG_OP_EXP; op <= TG_OP_SCALE && dtype >= Float32; ++op) keep(apply(op, x));
+    for (const int op : opcodes_of(dtype)) keep(compute(op, x));
+    for (int op = TG_OP_EXP; op <= TG_OP_SCALE && dtype >= Float32; ++op) keep(compute(op, x));
     for (int to = 0; to < sdk::dtype_count; ++to) keep(x[0].cast(static_cast<DType>(to)));
     CAPTURE(to_string(dtype));
     // A call would need a library that the loader does not supply.
