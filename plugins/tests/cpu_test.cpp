@@ -198,6 +198,8 @@ TEST_CASE("the pool loses no group, whether its threads spin or sleep") {
   rig.plugin->allocator.free(rig.device, binding.buffer);
 }
 
+// The thread sanitizer cannot follow threads that start after a fork.
+#ifndef __SANITIZE_THREAD__
 TEST_CASE("a forked child has a working device") {
   auto rig = std::make_unique<Rig>("CPU", 3);
   REQUIRE(counts_each_group_once(*rig, 1000));
@@ -213,6 +215,7 @@ TEST_CASE("a forked child has a working device") {
   CHECK(status == 0);
   CHECK(counts_each_group_once(*rig, 1000));
 }
+#endif
 
 TEST_CASE("a cgroup's limits, and its ancestors', bound cores and memory") {
   const test::TempFolder folder;
