@@ -22,6 +22,8 @@ def data(shape: list[int], dtype: torch.dtype, low: int, high: int, salt: int) -
 
 def gradient(function: Callable[..., Tensor], inputs: list[Tensor], seed: Tensor) -> list[Tensor]:
     leaves = [x.detach().requires_grad_() for x in inputs]
+    # PyTorch 2.10's batch norm misreads some transposed gradients that have a size of 1.
+    seed = seed.contiguous()
     return [g.clone() for g in torch.autograd.grad(function(*leaves), leaves, seed)]
 
 
