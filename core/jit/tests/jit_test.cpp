@@ -384,7 +384,7 @@ TEST_CASE("Adam's steps under jit are PyTorch's") {
 /// A 2 by 2 view of a 4 by 4 tensor, or else a tensor of its own.
 Tensor random_part(const Tensor& whole, std::mt19937& random) {
   const auto below = [&](unsigned count) { return static_cast<int>(random() % count); };
-  const Tensor corner = whole.narrow(0, below(3), 2).narrow(1, below(3), 2);
+  Tensor corner = whole.narrow(0, below(3), 2).narrow(1, below(3), 2);
   switch (below(5)) {
     case 0: return corner.t();
     case 1: return whole[below(4)].view({2, 2});

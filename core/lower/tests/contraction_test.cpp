@@ -52,8 +52,10 @@ std::vector<float> on_host(const Problem& problem, const std::array<std::vector<
   for (std::int64_t term = 0, terms = count(sizes); term < terms; ++term) {
     sums[term / depth] +=
         element(problem.operands[0], data[0], point) * element(problem.operands[1], data[1], point);
-    for (std::size_t axis = sizes.size(); axis-- > 0 && ++point[axis] == sizes[axis];)
+    for (std::size_t axis = sizes.size(); axis-- > 0;) {
+      if (++point[axis] < sizes[axis]) break;
       point[axis] = 0;
+    }
   }
   return sums;
 }
