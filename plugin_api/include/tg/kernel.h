@@ -131,11 +131,16 @@ enum {
   TG_OP_FRAGMENT_MMA = 100,   /* left a times right b, plus accumulator c */
   TG_OP_FRAGMENT_STORE = 101, /* accumulator c to memory a at b with rows d elements apart */
 
-  /* Structured kernels only. They have one-lane values and no blocks or variables. A STORE happens
-   * for every value of the axes that it depends on; stores take effect in order. */
-  TG_OP_AXIS = 112,    /* every index below imm, and below [a] */
-  TG_OP_REDUCE = 113,  /* folds a over axis b with opcode imm: ADD, MUL, MAX or MIN */
-  TG_OP_CONTRACT = 114 /* the sum of a * b over the table[imm] axes that follow it in the table */
+  /* Folds: structured kernels only. A fold has its operands' type, which is not BOOL. It takes its
+   * terms in any order, may round a product and a sum as one, and no longer depends on the axes
+   * that it folds. With no terms it is 0, 1, the lowest value or the highest (infinite for floats).
+   */
+  /* Every index from 0 that is below imm, and below [a]. imm is above 0; a depends on no axis. */
+  TG_OP_AXIS = 112,
+  TG_OP_REDUCE = 113, /* folds a over the AXIS b with opcode imm: ADD, MUL, MAX or MIN */
+  /* The sum of a * b over table[imm] axes, at least one. The positions of their AXIS instructions
+   * are table[imm + 1], table[imm + 2], and so on. */
+  TG_OP_CONTRACT = 114
 };
 
 typedef struct tg_inst {
@@ -148,6 +153,32 @@ typedef struct tg_inst {
 } tg_inst;
 
 enum { TG_READ = 1, TG_WRITE = 2 };
+
+/* A structured kernel has only CONST, SCALAR, BUFFER, LOAD, STORE, arithmetic, functions, AXIS and
+ * folds, each of one lane and within the Target's dtypes and ops. Its group size is 1, 1, 1.
+ *
+ * - Axes. A value is a function of the axes that it depends on. An axis is either folded or kept.
+ *   The kept axes come first, and there may be none. Every fold, or chain of REDUCEs with one
+ *   opcode, folds all the folded axes; but for such a chain, no fold depends on another.
+ * - Meaning. The instructions run in order for each point of the kept axes. Points run in any
+ *   order, perhaps at once.
+ * - Stores. They come last and have no mask. Each has a binding of its own, and an index that
+ *   depends on every kept axis and differs from point to point. Such a binding is loaded, if at
+ *   all, only with the same index operand. Elements that are not stored keep their values.
+ * - Indices. The index of a LOAD or STORE is a term, or ADD of an index and a term. A term is x, or
+ *   MUL of x and a CONST stride, which may be negative; the last term may be a CONST offset. No x
+ *   comes twice. In an affine index each x is an AXIS or a SCALAR. Any other x is a quotient or a
+ *   remainder, left by a reshape. A broadcast axis has no term, and one of size 1 is left out.
+ * - Padding is a LOAD's mask. Where that is false, the index may lie outside the binding.
+ *
+ * So c = a times b, for row-major matrices of 2 by 4 and 4 by 3, is:
+ *   i = AXIS 2, j = AXIS 3, k = AXIS 4,
+ *   STORE c, i * 3 + j, CONTRACT (LOAD a, i * 4 + k), (LOAD b, j + k * 3) over k.
+ * Fused work stands between the LOADs and the fold, and between the fold and the STOREs.
+ *
+ * What this form cannot express comes only as a scheduled kernel: several stages that share rows
+ * (softmax, norms, and a product fused with one), argmax, indices read from data, scans and sorts.
+ */
 enum { TG_KERNEL_SCHEDULED = 0, TG_KERNEL_STRUCTURED = 1 };
 
 /* All that a kernel points to belongs to the caller, and lives until the call returns. */

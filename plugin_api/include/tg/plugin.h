@@ -191,10 +191,12 @@ typedef struct tg_compile_output {
   const tg_sink* assembly; /* likewise; a plugin that has none writes nothing */
 } tg_compile_output;
 
-/* How to dispatch a kernel that the plugin scheduled. The caller sets `size`. */
+/* How to dispatch a kernel that the plugin scheduled. The caller sets `size`, a grid of 1, 1, 1 and
+ * no workspace. It stores the answer with the blob. */
 typedef struct tg_claim {
   uint32_t size;
-  uint32_t grid[3];
+  uint32_t grid[3]; /* each above 0; every dispatch of the program carries it */
+  /* Scratch memory for each dispatch, in tg_command.workspace. Its contents are undefined. */
   uint64_t workspace_bytes;
 } tg_claim;
 
@@ -204,7 +206,9 @@ typedef struct tg_compiler_api {
   /* Takes a scheduled kernel that the core has verified against the Target. */
   tg_status (*compile)(const tg_target* target, const tg_kernel* kernel,
                        const tg_compile_output* output, const tg_sink* error);
-  /* Optional. Compiles a structured kernel, or returns TG_DECLINED. */
+  /* Optional. Is offered each structured kernel before the core schedules it, and compiles it to a
+   * blob for `load`. Its dispatches have the kernel's bindings and scalars. After TG_DECLINED or
+   * TG_TOO_FEW_RESOURCES the same work goes to `compile`, as one scheduled kernel or several. */
   tg_status (*claim)(const tg_target* target, const tg_kernel* kernel, tg_claim* claim,
                      const tg_compile_output* output, const tg_sink* error);
   /* Optional. Compiles source in a vendor's language, or returns TG_DECLINED. `signature` has no

@@ -75,6 +75,16 @@ std::string constant_text(const tg_inst& inst) {
 std::string imm_text(const tg_kernel& kernel, const tg_inst& inst) {
   if (inst.op == TG_OP_CONST) return constant_text(inst);
   if (inst.op == TG_OP_LOOP) return "step " + std::to_string(inst.imm);
+  if (inst.op == TG_OP_REDUCE && inst.imm < op_table.size())
+    return std::string(op_table[inst.imm].name);
+  if (inst.op == TG_OP_CONTRACT && inst.imm < kernel.table_count) {
+    std::string axes = "over";
+    for (auto at = inst.imm + 1; at < kernel.table_count && at - inst.imm <= kernel.table[inst.imm];
+         ++at) {
+      axes += " %" + std::to_string(kernel.table[at]);
+    }
+    return axes;
+  }
   if (inst.op != TG_OP_SHUFFLE) return std::to_string(inst.imm);
   std::string picks;
   for (auto at = inst.imm; at < kernel.table_count && at - inst.imm < inst.lanes; ++at) {
@@ -84,7 +94,8 @@ std::string imm_text(const tg_kernel& kernel, const tg_inst& inst) {
 }
 
 std::string heading(const tg_kernel& kernel) {
-  std::string text = std::string("kernel ") + kernel.name + "(";
+  std::string text = kernel.form == TG_KERNEL_STRUCTURED ? "structured kernel " : "kernel ";
+  text.append(kernel.name).append("(");
   for (std::uint32_t binding = 0; binding < kernel.binding_count; ++binding) {
     if (binding > 0) text += ", ";
     if ((kernel.binding_access[binding] & TG_READ) != 0) text += "r";
@@ -131,7 +142,7 @@ std::string to_text(const tg_kernel& kernel) {
 
 tg_kernel Kernel::view() const {
   return {.size = sizeof(tg_kernel),
-          .form = TG_KERNEL_SCHEDULED,
+          .form = form,
           .name = name.c_str(),
           .insts = insts.data(),
           .table = table.data(),

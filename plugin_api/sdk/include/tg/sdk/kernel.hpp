@@ -50,7 +50,7 @@ inline std::span<const tg_inst> instructions(const tg_kernel& kernel) {
 std::string to_text(const tg_kernel& kernel, std::uint32_t position);
 std::string to_text(const tg_kernel& kernel);
 
-/// The owner of a scheduled kernel.
+/// The owner of a kernel.
 struct Kernel {
   std::string name;
   std::vector<tg_inst> insts;
@@ -58,6 +58,7 @@ struct Kernel {
   std::vector<std::uint32_t> binding_access;
   std::uint32_t scalar_count = 0;
   std::array<std::uint32_t, 3> group_size{1, 1, 1};
+  std::uint32_t form = TG_KERNEL_SCHEDULED;
 
   /// Points into this kernel.
   tg_kernel view() const;
