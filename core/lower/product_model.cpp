@@ -14,15 +14,17 @@ namespace {
 constexpr std::int64_t fewest_terms_to_tile = 512;
 constexpr int most_vectors = 6;
 constexpr int most_rows = 14;
+constexpr std::int64_t shortest_inner_loop = 5;
 constexpr double multiply_add_latency = 4;
-constexpr double second_cache_bytes_per_cycle = 24;
+constexpr double second_cache_bytes_per_cycle = 32;
 constexpr double memory_bytes_per_cycle = 6;
+constexpr double line_bytes = 64;
 constexpr double loop_start_cycles = 8;
 constexpr double task_cycles = 1000;
 /// Of waking other threads, and of one more kernel.
 constexpr double handover_cycles = 6000;
 /// Rows whose distance is a multiple of this compete for one set of the first cache.
-constexpr std::int64_t cache_way_bytes = 4096;
+constexpr double cache_way_bytes = 4096;
 
 enum class Role : std::uint8_t { Batch, Row, Column, Reduce };
 
@@ -121,7 +123,7 @@ class Model {
     const Operand& rows = operands_[tile.row_side()];
     std::ranges::stable_sort(order_, std::greater(), [&](int axis) { return rows.strides[axis]; });
     blocking_order_ = order_;
-    if (axes_[order_.back()].extent < 8) {
+    if (axes_[order_.back()].extent < shortest_inner_loop) {
       const auto longest =
           std::ranges::max_element(order_, {}, [&](int axis) { return axes_[axis].extent; });
       if (axes_[*longest].extent > axes_[order_.back()].extent)
@@ -305,27 +307,40 @@ class Model {
         factor.value->indices[0].substituted(factor.coordinates()).factor_of(axis.variable) != 1) {
       return false;
     }
-    const bool is_packed = columns.strides[order_.back()] <= 2 * real(tile_.width());
+    const bool is_packed = columns.strides[order_.back()] <= real(tile_.width());
     const bool is_read_once = count_parts(task, granules(task), axes_of(Role::Row)) <= 1;
     return is_packed || is_read_once || columns.footprint(block) * element_ <= first_cache_ / 8;
   }
 
   bool reads_rows_in_place(const Sizes& block) const {
     const Operand& rows = operands_[tile_.row_side()];
-    return rows.is_plain && avoids_padding_ &&
-           (rows.strides[order_.back()] * element_ <= 256 ||
-            real(block[order_.back()]) * 64 <= first_cache_ / 8);
+    const double step = rows.strides[order_.back()] * element_;
+    // Lines that are far apart must stay in the first cache until their neighbours are read.
+    const bool stay_near = real(block[order_.back()]) * line_bytes <= first_cache_ / 8 &&
+                           std::fmod(step, cache_way_bytes / 4) != 0;
+    return rows.is_plain && avoids_padding_ && (step <= 4 * line_bytes || stay_near);
+  }
+
+  /// The bytes of new cache lines that one step reads of the broadcast factor.
+  double row_traffic(std::int64_t rows) const {
+    const Operand& operand = operands_[tile_.row_side()];
+    const auto lines_apart = [&](int axis) {
+      return std::min(operand.strides[axis] * element_ / line_bytes, 1.0);
+    };
+    return line_bytes * lines_apart(order_.back()) *
+           (1 + real(rows - 1) * lines_apart(tile_.row_axis));
   }
 
   /// Of one step along the reduce axes, for a tile of this many rows.
   double step_cycles(std::int64_t rows, bool columns_stay_near) const {
     const double sums = real(rows * tile_.vectors);
     const double loads = real(rows + tile_.vectors);
-    const double streaming =
-        columns_stay_near ? 0 : real(tile_.width()) * element_ / second_cache_bytes_per_cycle;
-    return std::max(
-               {sums / 2, loads / 2, multiply_add_latency, streaming, (sums + loads + 3) / 4}) +
-           0.05 * loads + 0.4;
+    const double bytes =
+        row_traffic(rows) + (columns_stay_near ? 0 : real(tile_.width()) * element_);
+    const double bound = std::max({sums / 2, loads / 2, multiply_add_latency,
+                                   bytes / second_cache_bytes_per_cycle, (sums + loads + 3) / 4});
+    // Loads never overlap the arithmetic wholly, least of all beside another hardware thread.
+    return bound + 0.25 * loads + 0.4;
   }
 
   double multiplying(const Sizes& task, const Blocking& blocking) const {

@@ -109,6 +109,7 @@ Program make_program(const graph::FlatGraph& graph, const tg_target& target, boo
     stages = merge_stages(std::move(stages), program, limits);
     choose_layouts(stages, target, program);
     program.kernels = fuse_rows(std::move(stages), program, target);
+    hoist_shrinking_kernels(program);
     find_internal_arrays(program);
   } else {
     for (Stage& stage : stages) program.kernels.push_back({.stages = {std::move(stage)}});

@@ -46,6 +46,10 @@ void choose_layouts(const std::vector<Stage>& stages, const tg_target& target, P
 std::vector<Kernel> fuse_rows(std::vector<Stage> stages, const Program& program,
                               const tg_target& target);
 
+/// Moves each kernel that writes much less than it reads, as a weight's gradient does, up to where
+/// its inputs are ready. They are then still in cache, and can be freed sooner.
+void hoist_shrinking_kernels(Program& program);
+
 Program make_program(const graph::FlatGraph& graph, const tg_target& target, bool fuse);
 
 /// How many values of the dtype the Target computes at once.

@@ -128,3 +128,21 @@ TEST_CASE("a long sum is split, and stays exact") {
   ones[31'000'000] = 2;
   CHECK(ones.argmax().item<std::int64_t>() == 30'000'000);
 }
+
+TEST_CASE("a backward pass frees each layer's arrays as it goes") {
+  constexpr std::int64_t layers = 10;
+  const Tensor x = input({256, 16});
+  std::vector<Tensor> weights;
+  for (int i = 0; i < layers; ++i) weights.push_back(input({16, 16}).requires_grad_());
+  const std::int64_t bytes = bytes_for([&] {
+    std::vector<Tensor> gradients;
+    {
+      Tensor y = x;
+      for (const Tensor& weight : weights) y = y.matmul(weight).tanh();
+      y.sum().backward();
+    }
+    for (const Tensor& weight : weights) gradients.push_back(weight.grad());
+    tg::realize(gradients);
+  });
+  CHECK(bytes <= (layers + 3) * x.numel() * 4);
+}
