@@ -10,6 +10,12 @@ namespace tg::ir {
 
 using Kernel = sdk::Kernel;
 
+/// Whether a structured kernel may have the opcode.
+constexpr bool is_structured(int op) {
+  return op == TG_OP_CONST || op == TG_OP_SCALAR || op == TG_OP_BUFFER || op == TG_OP_LOAD ||
+         op == TG_OP_STORE || sdk::is_arithmetic(op) || (op >= TG_OP_AXIS && op <= TG_OP_CONTRACT);
+}
+
 /// Rewrites the opcodes and dtypes that the target lacks in terms of those that it has.
 Kernel legalize(const Kernel& kernel, const tg_target& target);
 

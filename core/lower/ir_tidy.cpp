@@ -12,7 +12,8 @@ bool reads_memory(int opcode) {
 }
 
 bool has_effect(int opcode) {
-  return writes_memory(opcode) || opcode == TG_OP_PREFETCH || opcode == TG_OP_BARRIER;
+  return writes_memory(opcode) || opcode == TG_OP_PREFETCH || opcode == TG_OP_BARRIER ||
+         opcode == TG_OP_AXIS;
 }
 
 /// An instruction needs its operands and its block, a block its END, and a variable its SETs.

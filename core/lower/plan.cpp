@@ -6,6 +6,7 @@
 
 #include "lower/dispatch.hpp"
 #include "lower/loops.hpp"
+#include "lower/structured.hpp"
 #include "schedule/memory.hpp"
 #include "schedule/schedule.hpp"
 
@@ -75,6 +76,14 @@ std::int64_t for_tasks(Emitter& emitter, const Axes& axes, const std::function<v
   return groups;
 }
 
+void complete(Step& step, const Program& program, const tg_target& target) {
+  // Those at the end that turned out to be unused still count.
+  step.kernel.binding_access.resize(step.slots.size(), TG_READ);
+  step.kernel.scalar_count = static_cast<std::uint32_t>(step.parameters.size());
+  ir::verify(step.kernel, target);
+  for (const int array : step.slots) step.bytes += array >= 0 ? program.arrays[array].bytes() : 0;
+}
+
 /// The step's `slots` are arrays for now.
 Step emit(const Dispatch& dispatch, const std::string& name, Program& program,
           const tg_target& target, const Options& options) {
@@ -92,12 +101,45 @@ Step emit(const Dispatch& dispatch, const std::string& name, Program& program,
   step.kernel = ir::legalize(kernel, target);
   step.slots = emitter.bindings();
   step.parameters = emitter.parameters();
-  // Those at the end that turned out to be unused still count.
-  step.kernel.binding_access.resize(step.slots.size(), TG_READ);
-  step.kernel.scalar_count = static_cast<std::uint32_t>(step.parameters.size());
-  ir::verify(step.kernel, target);
-  for (const int array : step.slots) step.bytes += array >= 0 ? program.arrays[array].bytes() : 0;
+  complete(step, program, target);
   return step;
+}
+
+std::vector<Step> scheduled_steps(const schedule::Kernel& kernel, Program& program,
+                                  const tg_target& target, const Options& options) {
+  std::vector<Step> steps;
+  for (const Dispatch& dispatch : make_dispatches(kernel, program, target)) {
+    steps.push_back(
+        emit(dispatch, name_of(kernel) + (steps.empty() ? "" : "_join"), program, target, options));
+  }
+  return steps;
+}
+
+/// For each kernel, its one step if the plugin claims it, or else none.
+std::vector<std::vector<Step>> claimed_steps(Program& program, const tg_target& target,
+                                             const Options& options) {
+  std::vector<std::vector<Step>> claimed(program.kernels.size());
+  if (!options.offer) return claimed;
+  std::vector<Step> offers;
+  std::vector<std::size_t> origins;
+  for (std::size_t i = 0; i < program.kernels.size(); ++i) {
+    const schedule::Kernel& kernel = program.kernels[i];
+    std::optional<Step> step = make_structured(kernel, name_of(kernel), program, target);
+    if (!step) continue;
+    complete(*step, program, target);
+    if (options.keep_stages) step->structured_text = to_text(kernel);
+    offers.push_back(std::move(*step));
+    origins.push_back(i);
+  }
+  const std::vector<std::optional<tg_claim>> claims = options.offer(offers);
+  for (std::size_t i = 0; i < offers.size(); ++i) {
+    const std::optional<tg_claim>& claim = claims[i];
+    if (!claim) continue;
+    std::ranges::copy(claim->grid, offers[i].grid.begin());
+    offers[i].workspace_bytes = claim->workspace_bytes;
+    claimed[origins[i]].push_back(std::move(offers[i]));
+  }
+  return claimed;
 }
 
 Plan assign_slots(std::vector<Step> steps, const schedule::MemoryPlan& memory,
@@ -127,11 +169,13 @@ Plan make_plan(const graph::FlatGraph& graph, const tg_target& target, const Opt
   Program program = schedule::make_program(graph, target, options.fuse);
   std::vector<Step> steps;
   std::vector<schedule::Usage> usages;
-  for (const schedule::Kernel& kernel : program.kernels) {
+  std::vector<std::vector<Step>> steps_of = claimed_steps(program, target, options);
+  for (std::size_t i = 0; i < program.kernels.size(); ++i) {
+    const schedule::Kernel& kernel = program.kernels[i];
+    if (steps_of[i].empty()) steps_of[i] = scheduled_steps(kernel, program, target, options);
     const std::size_t first = steps.size();
-    for (const Dispatch& dispatch : make_dispatches(kernel, program, target)) {
-      steps.push_back(emit(dispatch, name_of(kernel) + (steps.size() > first ? "_join" : ""),
-                           program, target, options));
+    for (Step& step : steps_of[i]) {
+      steps.push_back(std::move(step));
       usages.push_back({steps.back().slots});
       std::erase(usages.back().arrays, Emitter::status_array);
     }

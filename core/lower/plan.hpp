@@ -2,6 +2,9 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -33,6 +36,8 @@ struct Step {
   /// The graph's parameter for each of the kernel's scalars.
   std::vector<int> parameters;
   std::array<std::uint32_t, 3> grid{1, 1, 1};
+  /// The scratch memory that the plugin wants for a kernel that it claimed.
+  std::uint64_t workspace_bytes = 0;
   /// Estimates, with symbolic sizes at their bounds.
   std::int64_t flops = 0;
   std::int64_t bytes = 0;
@@ -61,6 +66,9 @@ struct Options {
   /// When false, no rewrite rule runs and every operation is a kernel of its own.
   bool fuse = true;
   bool keep_stages = false;
+  /// If set, it is offered the plan's structured kernels, all at once, and answers for each. Those
+  /// that it does not claim are scheduled.
+  std::function<std::vector<std::optional<tg_claim>>(std::span<const Step>)> offer;
 };
 
 /// The whole compiler: a pure function, which any thread may call.

@@ -60,13 +60,18 @@ class Verifier {
     for (position_ = 0; position_ < kernel_.insts.size(); ++position_) {
       check_shape();
       check_meaning();
+      if (kernel_.form == TG_KERNEL_STRUCTURED) follow_axes();
       in_scope_[position_] = true;
       if (!blocks_.empty()) blocks_.back().members.push_back(position_);
     }
     require(blocks_.empty(), "a block is never closed");
+    if (kernel_.form == TG_KERNEL_STRUCTURED) check_stores();
   }
 
  private:
+  /// Bit n stands for a structured kernel's nth AXIS.
+  using AxisSet = std::uint64_t;
+
   struct Block {
     std::uint32_t opener;
     /// How often it runs at least, as far as constants tell.
@@ -102,6 +107,7 @@ class Verifier {
     for (const std::uint32_t access : kernel_.binding_access) {
       require(access != 0 && access <= (TG_READ | TG_WRITE), "a binding's access is unknown");
     }
+    require(kernel_.form <= TG_KERNEL_STRUCTURED, "its form is unknown");
     std::uint64_t invocations = 1;
     for (int axis = 0; axis < 3; ++axis) {
       const std::uint32_t size = kernel_.group_size[axis];
@@ -110,12 +116,20 @@ class Verifier {
                   within(invocations, target_.max_group_invocations),
               "the target does not allow its group size");
     }
+    require(kernel_.form == TG_KERNEL_SCHEDULED || invocations == 1,
+            "a structured kernel has no groups");
   }
 
   /// What holds for every opcode.
   void check_shape() const {
     const sdk::OpInfo& info = sdk::op_info(inst().op);
-    require(!info.name.empty() && inst().op < TG_OP_AXIS, "no scheduled kernel has this opcode");
+    if (kernel_.form == TG_KERNEL_SCHEDULED) {
+      require(!info.name.empty() && inst().op < TG_OP_AXIS, "no scheduled kernel has this opcode");
+    } else {
+      require(!info.name.empty() && is_structured(inst().op),
+              "no structured kernel has this opcode");
+      require(inst().lanes == 1, "it must have one lane");
+    }
     require(sdk::has_op(target_, inst().op), "the target lacks this opcode");
     require(inst().reserved == 0 && (info.has_imm || inst().imm == 0), "an unused field is set");
     if (has_value(inst().op)) {
@@ -146,7 +160,9 @@ class Verifier {
     if (opcode <= TG_OP_BARRIER) return check_control();
     if (opcode <= TG_OP_EXTRACT) return check_lanes();
     if (opcode <= TG_OP_SCALE) return check_arithmetic();
-    check_subgroup();
+    if (opcode < TG_OP_AXIS) return check_subgroup();
+    if (opcode == TG_OP_AXIS) return check_axis();
+    check_fold();
   }
 
   void check_index_type(const tg_inst& index) const {
@@ -322,6 +338,74 @@ class Verifier {
     require_type(stores ? value(2) : inst(), dtype);
   }
 
+  void check_axis() const {
+    check_index_type(inst());
+    require(inst().imm > 0 && inst().imm <= (inst().dtype == TG_I32 ? INT32_MAX : INT64_MAX),
+            "its size is out of range");
+    require(axis_count_ < TG_MAX_AXES, "there are too many axes");
+    if (!has_operand(0)) return;
+    require(same_type(inst(), value(0)), "the types differ");
+    require(axes_of_[inst().args[0]] == 0, "its limit depends on an axis");
+  }
+
+  void check_fold() const {
+    require(inst().dtype != TG_BOOL, "the opcode does not take this dtype");
+    require(same_type(inst(), value(0)), "the types differ");
+    if (inst().op == TG_OP_CONTRACT)
+      return require(same_type(inst(), value(1)), "the types differ");
+    const std::uint64_t fold = inst().imm;
+    require(fold == TG_OP_ADD || fold == TG_OP_MUL || fold == TG_OP_MAX || fold == TG_OP_MIN,
+            "it folds with neither ADD, MUL, MAX nor MIN");
+  }
+
+  /// The positions that a fold names as its axes.
+  std::span<const std::uint32_t> folded_positions() const {
+    if (inst().op == TG_OP_REDUCE) return {&inst().args[1], 1};
+    const std::span<const std::uint32_t> table = kernel_.table;
+    const std::uint64_t at = inst().imm;
+    require(at < table.size() && table[at] > 0 && table[at] < table.size() - at,
+            "its axes lie outside the table");
+    return table.subspan(at + 1, table[at]);
+  }
+
+  /// Works out which axes the instruction depends on.
+  void follow_axes() {
+    AxisSet axes = inst().op == TG_OP_AXIS ? AxisSet{1} << axis_count_++ : 0;
+    for (const std::uint32_t source : inst().args) {
+      if (source != TG_NO_VALUE) axes |= axes_of_[source];
+    }
+    if (inst().op == TG_OP_REDUCE || inst().op == TG_OP_CONTRACT) {
+      AxisSet named = 0;
+      for (const std::uint32_t axis : folded_positions()) {
+        require(axis < position_ && kernel_.insts[axis].op == TG_OP_AXIS,
+                "it folds over something other than an axis");
+        require((named & axes_of_[axis]) == 0, "it folds over an axis twice");
+        named |= axes_of_[axis];
+      }
+      axes &= ~named;
+      folded_ |= named;
+    }
+    axes_of_.push_back(axes);
+  }
+
+  void check_stores() {
+    const AxisSet all = axis_count_ == 0 ? 0 : ~AxisSet{0} >> (TG_MAX_AXES - axis_count_);
+    const AxisSet kept = all & ~folded_;
+    require((kept & (kept + 1)) == 0, "a folded axis comes before a kept one");
+    std::vector<bool> stored(kernel_.binding_access.size());
+    bool storing = false;
+    for (position_ = 0; position_ < kernel_.insts.size(); ++position_) {
+      require(!storing || inst().op == TG_OP_STORE, "it comes after a store");
+      if (inst().op != TG_OP_STORE) continue;
+      storing = true;
+      require(!has_operand(3), "a structured store has no mask");
+      require((axes_of_[position_] & folded_) == 0, "it depends on a folded axis");
+      require(axes_of_[inst().args[1]] == kept, "its index does not depend on every kept axis");
+      require(!stored[operand(0).imm], "its binding is stored to twice");
+      stored[operand(0).imm] = true;
+    }
+  }
+
   const Kernel& kernel_;
   const tg_target& target_;
   std::uint32_t position_ = TG_NO_VALUE;
@@ -330,6 +414,9 @@ class Verifier {
   std::uint64_t private_bytes_ = 0;
   std::uint64_t shared_bytes_ = 0;
   double iterations_ = 0;
+  std::vector<AxisSet> axes_of_;
+  AxisSet folded_ = 0;
+  int axis_count_ = 0;
 };
 
 }  // namespace

@@ -35,9 +35,11 @@ void log_device(const Driver& driver) {
 void log_new_kernel(const lower::Step& step, const Compiled& compiled, bool from_disk,
                     double seconds) {
   if (!logs(Level::Schedule)) return;
+  const bool claimed = step.kernel.form == TG_KERNEL_STRUCTURED;
+  const std::uint32_t* grid = claimed ? compiled.claim.grid : step.grid.data();
   log(Level::Schedule, fmt::format("--- {}: {} in {:.1f} ms, grid {}x{}x{}\n{}", step.kernel.name,
                                    from_disk ? "read from the disk" : "compiled", seconds * 1e3,
-                                   step.grid[0], step.grid[1], step.grid[2], step.schedule));
+                                   grid[0], grid[1], grid[2], step.schedule));
   log_section(Level::Structured, step, "structured kernel", step.structured_text);
   log_section(Level::Ir, step, "scheduled IR", step.scheduled_text);
   if (logs(Level::Ir)) log_section(Level::Ir, step, "legal IR", ir::to_text(step.kernel));

@@ -1,5 +1,6 @@
 #include "runtime/driver.hpp"
 
+#include <algorithm>
 #include <chrono>
 
 #include "graph/check.hpp"
@@ -34,16 +35,27 @@ std::byte* Driver::host_pointer(tg_buffer* buffer) {
   return static_cast<std::byte*>(plugin_.allocator.host_pointer(device_, buffer));
 }
 
-Compiled Driver::compile(const tg_kernel& kernel, bool with_source, bool with_assembly) const {
+std::optional<Compiled> Driver::compile(const tg_kernel& kernel, bool with_source,
+                                        bool with_assembly) const {
   Sink blob;
   Sink source;
   Sink assembly;
   Sink error;
   const tg_compile_output output{sizeof output, blob.get(), with_source ? source.get() : nullptr,
                                  with_assembly ? assembly.get() : nullptr};
-  check(plugin_.compiler.compile(&info_.target, &kernel, &output, error.get()), error,
-        fmt::format("compile the kernel {}", kernel.name));
-  return {blob.take(), source.take(), assembly.take()};
+  tg_claim claim{sizeof claim, {1, 1, 1}, 0};
+  const bool offers = kernel.form == TG_KERNEL_STRUCTURED;
+  const tg_compiler_api& compiler = plugin_.compiler;
+  const tg_status status =
+      offers ? compiler.claim(&info_.target, &kernel, &claim, &output, error.get())
+             : compiler.compile(&info_.target, &kernel, &output, error.get());
+  if (offers && (status == TG_DECLINED || status == TG_TOO_FEW_RESOURCES)) return std::nullopt;
+  check(status, error, fmt::format("compile the kernel {}", kernel.name));
+  if (std::ranges::count(claim.grid, 0U) > 0 || claim.workspace_bytes > INT64_MAX / 4) {
+    fail("{} claimed the kernel {} with a grid of {}x{}x{} and a workspace of {} bytes", name_,
+         kernel.name, claim.grid[0], claim.grid[1], claim.grid[2], claim.workspace_bytes);
+  }
+  return Compiled{blob.take(), source.take(), assembly.take(), claim};
 }
 
 tg_program* Driver::load(std::string_view blob) {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -21,6 +22,8 @@ struct Compiled {
   std::string blob;
   std::string source;
   std::string assembly;
+  /// Of a structured kernel.
+  tg_claim claim{};
 };
 
 /// The plugin's calls on one device, with failures as Errors. But for `compile`, `wait` and
@@ -42,7 +45,10 @@ class Driver {
   /// Null if the host cannot reach the buffer.
   std::byte* host_pointer(tg_buffer* buffer);
 
-  Compiled compile(const tg_kernel& kernel, bool with_source, bool with_assembly) const;
+  bool can_claim() const { return plugin_.compiler.claim != nullptr; }
+  /// Nothing if the kernel is structured, and the plugin declines it.
+  std::optional<Compiled> compile(const tg_kernel& kernel, bool with_source,
+                                  bool with_assembly) const;
   tg_program* load(std::string_view blob);
   void unload(tg_program* program) { plugin_.launcher.unload(device_, program); }
 

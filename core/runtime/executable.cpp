@@ -34,15 +34,38 @@ void check_overwrites(const graph::FlatGraph& graph, const lower::Plan& plan) {
 Executable::Executable(OpenDevice& device, const graph::FlatGraph& graph, bool fuse,
                        std::unique_lock<std::mutex>& lock)
     : device_(device) {
+  lower::Options options{fuse, logs(Level::Structured)};
+  std::vector<ProgramRef> claimed;  // Keeps them loaded until the plan asks for them.
+  if (device.driver.can_claim()) {
+    options.offer = [&](std::span<const lower::Step> steps) {
+      const std::scoped_lock relocked(lock);
+      claimed = device.programs.get(steps, lock);
+      std::vector<std::optional<tg_claim>> claims(steps.size());
+      for (std::size_t i = 0; i < steps.size(); ++i) {
+        if (claimed[i]) claims[i] = claimed[i]->claim;
+      }
+      return claims;
+    };
+  }
   lower::Plan plan;
   {
     const Unlocked unlocked(lock);
-    plan = lower::make_plan(graph, device.driver.info().target, {fuse, logs(Level::Structured)});
+    plan = lower::make_plan(graph, device.driver.info().target, options);
     check_overwrites(graph, plan);
   }
   programs_ = device.programs.get(plan.steps, lock);
   write_commands(plan.steps);
   slots_ = std::move(plan.slots);
+  // Kernels run one after another, so they share a workspace.
+  std::uint64_t workspace_bytes = 0;
+  for (const lower::Step& step : plan.steps) {
+    workspace_bytes = std::max(workspace_bytes, step.workspace_bytes);
+  }
+  has_workspace_ = workspace_bytes > 0;
+  if (has_workspace_) {
+    slots_.push_back(
+        {lower::Slot::Kind::Allocated, -1, static_cast<std::int64_t>(workspace_bytes)});
+  }
   results_ = std::move(plan.results);
   std::ranges::sort(results_, {}, &lower::Result::node);
   ++device.counts.plans_made;
@@ -71,6 +94,7 @@ void Executable::write_commands(const std::vector<lower::Step>& steps) {
                          .binding_count = static_cast<std::uint32_t>(step.slots.size()),
                          .scalar_count = static_cast<std::uint32_t>(step.parameters.size()),
                          .program = programs_[commands_.size()]->handle,
+                         .workspace = {.bytes = step.workspace_bytes},
                          .grid = {step.grid[0], step.grid[1], step.grid[2]}});
     bindings += step.slots.size();
     scalars += step.parameters.size();
@@ -82,12 +106,22 @@ std::shared_ptr<Buffer> Executable::acquire(const lower::Slot& slot) {
   return device_.pool.acquire(slot.bytes);
 }
 
+void Executable::bind_workspace() {
+  for (tg_command& command : commands_) {
+    const std::uint64_t bytes = command.workspace.bytes;
+    if (bytes == 0) continue;
+    command.workspace = buffers_.back()->binding(TG_READ | TG_WRITE);
+    command.workspace.bytes = bytes;
+  }
+}
+
 void Executable::submit(std::span<const std::uint64_t> parameters) {
   for (const auto& buffer : buffers_) buffer->refuse_if_spoiled();
   for (std::size_t i = 0; i < bindings_.size(); ++i) {
     bindings_[i] = buffers_[binding_slots_[i]]->binding(bindings_[i].access);
   }
   for (std::size_t i = 0; i < scalars_.size(); ++i) scalars_[i] = parameters[scalar_parameters_[i]];
+  if (has_workspace_) bind_workspace();
 
   const bool timed = logs(Level::Launches);
   try {

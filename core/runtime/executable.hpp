@@ -61,11 +61,14 @@ class Executable {
 
   void write_commands(const std::vector<lower::Step>& steps);
   std::shared_ptr<Buffer> acquire(const lower::Slot& slot);
+  void bind_workspace();
   void submit(std::span<const std::uint64_t> parameters);
   void run_each_timed();
 
   OpenDevice& device_;
   std::vector<lower::Slot> slots_;
+  /// It is the last slot.
+  bool has_workspace_ = false;
   std::vector<lower::Result> results_;
   std::vector<ProgramRef> programs_;
   std::vector<Cost> costs_;

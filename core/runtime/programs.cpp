@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cstring>
 #include <functional>
 #include <future>
 #include <initializer_list>
@@ -26,6 +27,18 @@ Digest digest_all(std::initializer_list<std::string_view> parts) {
   std::vector<Digest> digests;
   for (const std::string_view part : parts) digests.push_back(digest(part));
   return digest(bytes_of(digests.data(), digests.size()));
+}
+
+/// A file of the disk cache holds the claim, and then the blob.
+std::string to_file(const Compiled& compiled) {
+  return std::string(bytes_of(&compiled.claim)) + compiled.blob;
+}
+
+std::optional<Compiled> from_file(std::string_view file) {
+  if (file.size() < sizeof(tg_claim)) return std::nullopt;
+  Compiled compiled{.blob = std::string(file.substr(sizeof(tg_claim)))};
+  std::memcpy(&compiled.claim, file.data(), sizeof(tg_claim));
+  return compiled;
 }
 
 /// Calls work(0) to work(count - 1) on several threads, and rethrows a failure.
@@ -56,7 +69,8 @@ void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work
 struct ProgramCache::Job {
   const lower::Step* step = nullptr;
   Digest key;
-  Compiled compiled;
+  /// Nothing if the plugin declined.
+  std::optional<Compiled> compiled;
   bool from_disk = false;
   double seconds = 0;
 };
@@ -105,29 +119,30 @@ Digest ProgramCache::key_of(const ir::Kernel& kernel) const {
   const auto all = [](const auto& values) { return bytes_of(values.data(), values.size()); };
   return digest_all({bytes_of(&compiler_), kernel.name, all(kernel.insts), all(kernel.table),
                      all(kernel.binding_access), bytes_of(&kernel.scalar_count),
-                     all(kernel.group_size)});
+                     all(kernel.group_size), bytes_of(&kernel.form)});
 }
 
 void ProgramCache::build(Job& job, bool may_read_disk) const {
   const auto start = std::chrono::steady_clock::now();
   std::optional<DiskCache> disk;
   if (const auto folder = settings::cache_dir()) disk.emplace(*folder);
-  std::optional<std::string> blob = disk && may_read_disk ? disk->read(job.key) : std::nullopt;
-  job.from_disk = blob.has_value();
-  if (blob) {
-    job.compiled.blob = std::move(*blob);
-  } else {
-    job.compiled =
-        driver_.compile(job.step->kernel.view(), logs(Level::Source), logs(Level::Assembly));
-    if (disk) disk->write(job.key, job.compiled.blob);
+  const ir::Kernel& kernel = job.step->kernel;
+  const auto file = disk && may_read_disk ? disk->read(job.key) : std::nullopt;
+  job.compiled = file ? from_file(*file) : std::nullopt;
+  job.from_disk = job.compiled.has_value();
+  if (!job.from_disk) {
+    job.compiled = driver_.compile(kernel.view(), logs(Level::Source), logs(Level::Assembly));
+    if (disk && job.compiled) disk->write(job.key, to_file(*job.compiled));
   }
   job.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
 ProgramRef ProgramCache::load(Job& job, std::unique_lock<std::mutex>& lock) {
   while (!programs_.contains(job.key)) {  // Another thread may have been quicker.
+    if (!job.compiled) return nullptr;
+    const Compiled& compiled = *job.compiled;
     try {
-      const Program program{driver_.load(job.compiled.blob), job.step->kernel.name};
+      const Program program{driver_.load(compiled.blob), job.step->kernel.name, compiled.claim};
       programs_.emplace(job.key, std::make_shared<const Program>(program));
     } catch (const Error&) {
       if (!job.from_disk) throw;
@@ -137,7 +152,7 @@ ProgramRef ProgramCache::load(Job& job, std::unique_lock<std::mutex>& lock) {
       continue;
     }
     ++(job.from_disk ? counts_.disk_cache_hits : counts_.kernels_compiled);
-    log_new_kernel(*job.step, job.compiled, job.from_disk, job.seconds);
+    log_new_kernel(*job.step, compiled, job.from_disk, job.seconds);
   }
   return programs_.at(job.key);
 }

@@ -19,6 +19,8 @@ namespace tg::runtime {
 struct Program {
   tg_program* handle = nullptr;
   std::string name;
+  /// Of a structured kernel.
+  tg_claim claim{};
 };
 using ProgramRef = std::shared_ptr<const Program>;
 
@@ -28,7 +30,8 @@ class ProgramCache {
   ProgramCache(Driver& driver, Statistics& counts);
 
   /// The program of each step: from memory, from the disk, or else compiled, in parallel. `lock`
-  /// is the device's, and is let go meanwhile.
+  /// is the device's, and is let go meanwhile. Null for a structured kernel that the plugin
+  /// declines.
   std::vector<ProgramRef> get(std::span<const lower::Step> steps,
                               std::unique_lock<std::mutex>& lock);
   /// Unloads every program. No command may be unfinished.

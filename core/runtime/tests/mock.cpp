@@ -9,6 +9,7 @@
 
 #include "catch.hpp"
 #include "loader/registry.hpp"
+#include "tg/sdk/blob.hpp"
 #include "tg/sdk/entry.hpp"
 
 namespace tg::test {
@@ -38,6 +39,20 @@ std::deque<Queued> queue;
 tg_ticket submitted = 0;
 std::map<tg_buffer*, std::int64_t> sizes;
 
+struct Graph {
+  std::vector<tg_program*> programs;
+  tg_ticket launched = 0;
+};
+
+sdk::Kernel copy_of(const tg_kernel& kernel) {
+  std::string bytes;
+  sdk::append_kernel(bytes, kernel);
+  std::string_view rest = bytes;
+  sdk::Kernel copy = sdk::take_kernel(rest);
+  copy.form = kernel.form;
+  return copy;
+}
+
 tg_status refuse(tg_status status, const tg_sink* error) {
   sdk::write(error, "the mock says no");
   return status;
@@ -56,6 +71,10 @@ void close(tg_device* device) {
 
 tg_status allocate(tg_device* device, std::uint64_t bytes, tg_buffer** buffer,
                    const tg_sink* error) {
+  if (mock->repeat_buffer && !sizes.empty()) {
+    *buffer = sizes.begin()->first;
+    return TG_OK;
+  }
   const auto size = static_cast<std::int64_t>(bytes);
   if (mock->allocated_bytes + size > mock->capacity) return refuse(TG_OUT_OF_MEMORY, error);
   const tg_status status = ref().allocator.alloc(device, bytes, buffer, error);
@@ -82,7 +101,22 @@ tg_status compile(const tg_target* target, const tg_kernel* kernel, const tg_com
   }
   --mock->compiling;
   sdk::write(output->assembly, "mock assembly");
-  return ref().compiler.compile(target, kernel, output, error);
+  sdk::Kernel copy = copy_of(*kernel);
+  if (mock->on_compile) mock->on_compile(copy);
+  const tg_kernel view = copy.view();
+  return ref().compiler.compile(target, &view, output, error);
+}
+
+tg_status claim(const tg_target* target, const tg_kernel* kernel, tg_claim* answer,
+                const tg_compile_output* output, const tg_sink* error) {
+  if (!mock->on_claim) return TG_DECLINED;
+  const std::scoped_lock lock(mutex);
+  sdk::Kernel copy = copy_of(*kernel);
+  if (const tg_status status = mock->on_claim(copy, *answer); status != TG_OK) {
+    return refuse(status, error);
+  }
+  const tg_kernel view = copy.view();
+  return ref().compiler.compile(target, &view, output, error);
 }
 
 tg_status load(tg_device* device, const void* blob, std::uint64_t bytes, tg_program** program,
@@ -106,7 +140,7 @@ tg_status submit(tg_device* device, const tg_command* commands, std::uint32_t co
   if (mock->fail_submit) return refuse(TG_ERROR, error);
   const std::scoped_lock lock(mutex);
   ++mock->submits;
-  *ticket = ++submitted;
+  *ticket = mock->repeat_ticket ? submitted : ++submitted;
   for (const tg_command& command : std::span(commands, count)) {
     queue.push_back({*ticket,
                      device,
@@ -120,9 +154,14 @@ tg_status submit(tg_device* device, const tg_command* commands, std::uint32_t co
 tg_status wait(tg_device* /*device*/, tg_ticket ticket, std::uint64_t timeout_ns,
                const tg_sink* error) {
   const std::scoped_lock lock(mutex);
-  for (; !queue.empty() && queue.front().ticket <= ticket; queue.pop_front()) {
+  while (!queue.empty() && queue.front().ticket <= ticket) {
     if (timeout_ns == 0) return TG_TIMEOUT;
-    Queued& next = queue.front();
+    Queued next = std::move(queue.front());
+    queue.pop_front();
+    if (next.command.workspace.bytes > 0) next.bindings.push_back(next.command.workspace);
+    if (mock->on_dispatch && next.command.kind == TG_COMMAND_DISPATCH)
+      mock->on_dispatch(next.bindings);
+    next.command.binding_count = static_cast<std::uint32_t>(next.bindings.size());
     next.command.bindings = next.bindings.data();
     next.command.scalars = next.scalars.data();
     tg_ticket done = 0;
@@ -130,6 +169,46 @@ tg_status wait(tg_device* /*device*/, tg_ticket ticket, std::uint64_t timeout_ns
     if (status != TG_OK) return status;
   }
   return TG_OK;
+}
+
+std::vector<tg_program*> programs_of(const tg_command* commands, std::uint32_t count) {
+  std::vector<tg_program*> programs;
+  for (const tg_command& command : std::span(commands, count)) programs.push_back(command.program);
+  return programs;
+}
+
+tg_status graph_create(tg_device* /*device*/, const tg_command* commands, std::uint32_t count,
+                       tg_graph** graph, const tg_sink* error) {
+  ++mock->graphs_asked;
+  if (mock->graph_create_status != TG_OK) return refuse(mock->graph_create_status, error);
+  ++mock->live_graphs;
+  *graph = reinterpret_cast<tg_graph*>(new Graph{programs_of(commands, count)});
+  return TG_OK;
+}
+
+tg_status graph_launch(tg_device* device, tg_graph* handle, const tg_command* commands,
+                       std::uint32_t count, tg_ticket* ticket, const tg_sink* error) {
+  auto& graph = *reinterpret_cast<Graph*>(handle);
+  if (graph.programs != programs_of(commands, count)) return refuse(TG_INVALID_ARGUMENT, error);
+  if (mock->graph_launch_status != TG_OK) return refuse(mock->graph_launch_status, error);
+  ++mock->graph_launches;
+  const tg_status status = submit(device, commands, count, 0, ticket, error);
+  graph.launched = *ticket;
+  return status;
+}
+
+void graph_destroy(tg_device* /*device*/, tg_graph* handle) {
+  const std::unique_ptr<Graph> graph(reinterpret_cast<Graph*>(handle));
+  const std::scoped_lock lock(mutex);
+  if (!queue.empty() && queue.front().ticket <= graph->launched) ++mock->early_frees;
+  --mock->live_graphs;
+}
+
+/// Every command takes seven seconds.
+tg_status elapsed(tg_device* /*device*/, tg_ticket /*ticket*/, std::uint64_t* nanoseconds,
+                  const tg_sink* /*error*/) {
+  *nanoseconds = 7'000'000'000;
+  return mock->elapsed_status;
 }
 
 const tg_plugin* entry(std::uint32_t /*major*/, std::uint32_t /*minor*/) {
@@ -142,10 +221,22 @@ const tg_plugin* entry(std::uint32_t /*major*/, std::uint32_t /*minor*/) {
   return &plugin;
 }
 
+const tg_plugin* full_entry(std::uint32_t major, std::uint32_t minor) {
+  static const tg_compiler_api compiler{sizeof compiler, compile, claim};
+  static const tg_launcher_api launcher{sizeof launcher, load,         unload,        submit, wait,
+                                        graph_create,    graph_launch, graph_destroy, elapsed};
+  static tg_plugin plugin = *entry(major, minor);
+  plugin.name = "FULL";
+  plugin.compiler = &compiler;
+  plugin.launcher = &launcher;
+  return &plugin;
+}
+
 Device open_mock(Mock& instance) {
   mock = &instance;
   set_use_disk(false);
   register_plugin(entry);
+  register_plugin(full_entry);
   return "MOCK";
 }
 
@@ -158,6 +249,7 @@ Mock::~Mock() {
   CHECK(early_frees == 0);
   CHECK(allocated_bytes == 0);
   CHECK(loaded_programs == 0);
+  CHECK(live_graphs == 0);
   CHECK(open_devices == 0);
 }
 

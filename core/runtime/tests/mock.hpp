@@ -2,16 +2,18 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
+#include "tg/sdk/kernel.hpp"
 #include "tg/tg.hpp"
 
 namespace tg::test {
 
 /// A device like a discrete GPU, on top of the interpreter: the host cannot reach its memory, and
 /// its commands run only when somebody waits for them. One exists at a time, and its end shuts tg
-/// down.
+/// down. The plugin MOCK has no optional slot, and FULL has claims, graphs and a clock.
 class Mock {
  public:
   Mock();
@@ -29,13 +31,28 @@ class Mock {
   /// A compile waits, for a few seconds at most, until this many have run at once.
   std::atomic<int> compiles_to_meet = 1;
 
+  /// Answers an offer, and may write a scheduled kernel over it, whose last binding is the
+  /// workspace.
+  std::function<tg_status(sdk::Kernel&, tg_claim&)> on_claim;
+  /// Faults: these change a kernel before it is compiled, and a dispatch's bindings before it runs.
+  std::function<void(sdk::Kernel&)> on_compile;
+  std::function<void(std::vector<tg_binding>&)> on_dispatch;
+  bool repeat_buffer = false;
+  bool repeat_ticket = false;
+  tg_status graph_create_status = TG_OK;
+  tg_status graph_launch_status = TG_OK;
+  tg_status elapsed_status = TG_OK;
+
+  int graphs_asked = 0;
+  int live_graphs = 0;
+  int graph_launches = 0;
   std::atomic<std::int64_t> allocated_bytes = 0;
   std::atomic<int> loaded_programs = 0;
   std::atomic<int> open_devices = 0;
   std::atomic<int> submits = 0;
   std::atomic<int> compiling = 0;
   std::atomic<int> most_compiling = 0;
-  /// Buffers and programs that were given back while a command still needed them.
+  /// Buffers, programs and graphs that were given back while a command still needed them.
   std::atomic<int> early_frees = 0;
 
   const Device device;

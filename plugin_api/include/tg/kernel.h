@@ -153,6 +153,7 @@ typedef struct tg_inst {
 } tg_inst;
 
 enum { TG_READ = 1, TG_WRITE = 2 };
+enum { TG_MAX_AXES = 64 }; /* of a structured kernel */
 
 /* A structured kernel has only CONST, SCALAR, BUFFER, LOAD, STORE, arithmetic, functions, AXIS and
  * folds, each of one lane and within the Target's dtypes and ops. Its group size is 1, 1, 1.

@@ -1,0 +1,201 @@
+// The ABI's optional slots: what the core does with each, and what it does without.
+#include <algorithm>
+
+#include "catch.hpp"
+#include "lower/ir_builder.hpp"
+#include "mock.hpp"
+#include "temp_folder.hpp"
+
+namespace tg::test {
+namespace {
+
+using Floats = std::vector<float>;
+
+/// The plugin with optional slots. It declines each offer, and keeps it.
+class Full : public Mock {
+ public:
+  Full() {
+    set_default_device("FULL");
+    on_claim = [this](const sdk::Kernel& kernel, tg_claim&) {
+      offers.push_back(kernel);
+      return TG_DECLINED;
+    };
+  }
+
+  static Tensor input(const std::vector<std::int64_t>& shape) { return ones(shape).realize(); }
+
+  /// The kernels that are offered for a tensor whose inputs are stored.
+  std::vector<sdk::Kernel> offers_for(const Tensor& result) {
+    offers.clear();
+    result.realize();
+    return offers;
+  }
+
+  /// The stores of the one kernel that is offered, with the axes named i, j, k and so on.
+  std::string formula(const Tensor& result) {
+    REQUIRE(offers_for(result).size() == 1);
+    std::vector<std::string> texts;
+    std::string whole;
+    char axis = 'i';
+    const sdk::Kernel& kernel = offers.front();
+    for (const tg_inst& inst : kernel.insts) {
+      std::vector<std::string> x;
+      for (const std::uint32_t id : inst.args) x.push_back(id == TG_NO_VALUE ? "" : texts[id]);
+      std::string& text = texts.emplace_back(sdk::op_info(inst.op).name);
+      switch (inst.op) {
+        case TG_OP_CONST: text = std::to_string(static_cast<std::int64_t>(inst.imm)); break;
+        case TG_OP_BUFFER: text = std::string(1, static_cast<char>('a' + inst.imm)); break;
+        case TG_OP_SCALAR: break;
+        case TG_OP_AXIS:
+          text = std::string(1, axis++);
+          whole += text + "<" + std::to_string(inst.imm) + (x[0].empty() ? " " : "," + x[0] + " ");
+          break;
+        case TG_OP_ADD: text = x[0] + "+" + x[1]; break;
+        case TG_OP_MUL: text = x[0] + "*" + x[1]; break;
+        case TG_OP_LOAD:
+          text = x[0] + "[" + x[1] + (x[2].empty() ? "]" : " if " + x[2] + "]");
+          break;
+        case TG_OP_STORE: whole += x[0] + "[" + x[1] + "] = " + x[2]; break;
+        case TG_OP_REDUCE:
+          text =
+              std::string(sdk::op_info(static_cast<int>(inst.imm)).name) + "_" + x[1] + " " + x[0];
+          break;
+        case TG_OP_CONTRACT:
+          text = "dot_";
+          for (std::uint32_t n = 1; n <= kernel.table[inst.imm]; ++n)
+            text += texts[kernel.table[inst.imm + n]];
+          text += "(" + x[0] + ", " + x[1] + ")";
+          break;
+        default: text += "(" + x[0] + (x[1].empty() ? ")" : ", " + x[1] + ")");
+      }
+    }
+    return whole;
+  }
+
+  /// Claims each kernel as "c[g] = 100 + a[g]" for group g of three, by way of the workspace. No
+  /// scheduled kernel would give that.
+  void claim_all() {
+    on_claim = [this](sdk::Kernel& kernel, tg_claim& claim) {
+      offers.push_back(kernel);
+      ir::Builder b;
+      const ir::Value at = b.group_id(DType::Int64, 0);
+      const ir::Value workspace = b.buffer(DType::Float32, 2);
+      b.store(workspace, at, b.load(b.buffer(DType::Float32, 0), at));
+      b.store(b.buffer(DType::Float32, 1), at,
+              b.apply(TG_OP_ADD, b.load(workspace, at), b.real(DType::Float32, 100)));
+      kernel = b.finish(kernel.name);
+      claim.grid[0] = 3;
+      claim.workspace_bytes = 3 * sizeof(float);
+      return TG_OK;
+    };
+  }
+
+  /// One round of a loop of two kernels.
+  static Floats round(float x, double scale) {
+    const Tensor a = tensor(Floats{x, x}) * scale;
+    const Tensor b = tensor(Floats{x, x, x}) + scale;
+    realize({a, b});
+    return {a.to_vector<float>()[1], b.to_vector<float>()[2]};
+  }
+
+  std::vector<sdk::Kernel> offers;
+};
+
+TEST_CASE_METHOD(Full, "a structured kernel has the form that tg/kernel.h describes") {
+  const Tensor a = input({2, 4});
+  const Tensor b = input({4, 3});
+  CHECK(formula(a.matmul(b)) == "i<2 j<3 k<4 c[i*3+j] = dot_k(a[i*4+k], b[j+k*3])");
+  CHECK_THAT(sdk::to_text(offers[0].view()),
+             ContainsSubstring("structured kernel contract_2_3_over_4(r, r, w)") &&
+                 ContainsSubstring(" over %"));
+  CHECK(formula(a.matmul(input({5, 4}).t()).sqrt()) ==
+        "i<2 j<5 k<4 c[i*5+j] = sqrt(dot_k(a[i*4+k], b[j*4+k]))");
+  CHECK(formula(input({2, 3, 4}).neg()) == "i<24 b[i] = neg(a[i])");
+  CHECK(formula(a + input({4})) == "i<2 j<4 c[i*4+j] = a[i*4+j]+b[j]");
+  CHECK(formula(input({2, 3, 4}).amax({0, 2})) == "i<3 j<2 k<4 b[i] = max_j max_k a[i*4+j*12+k]");
+  CHECK(formula(input({7}).narrow(0, 0, SymInt::variable("n", 2, 1, 5)).sum()) ==
+        "i<5,min(5, scalar) b[0] = add_i a[i+scalar if lt(i+scalar, 7)]");
+  CHECK(formula(conv2d(input({1, 1, 1, 6}), input({1, 1, 1, 3}), {}, 1, {0, 1})) ==
+        "i<6 j<3 c[i] = dot_j(a[i+j+-1 if and(le(0, i+j+-1), lt(i+j+-1, 6))], b[j])");
+}
+
+TEST_CASE_METHOD(Full, "what the structured form cannot express is not offered") {
+  const Tensor x = input({4, 8});
+  CHECK(offers_for(x.argmax(1)).empty());
+  CHECK(offers_for(x.softmax(1)).empty());
+  CHECK(offers_for(x.gather(0, tensor({{3, 1}}))).empty());
+}
+
+TEST_CASE_METHOD(Full, "the verifier refuses a structured kernel that breaks its rules") {
+  const sdk::Kernel good = offers_for(input({2, 4}).matmul(input({4, 3}))).at(0);
+  const tg_target target{.size = sizeof target, .dtypes = ~std::uint64_t{0}, .index_bits = 64};
+  sdk::Kernel kernel = good;
+  const auto first = [&](int op) { return std::ranges::find(kernel.insts, op, &tg_inst::op); };
+  const auto position = [&](int op) {
+    return static_cast<std::uint32_t>(first(op) - kernel.insts.begin());
+  };
+  const auto refused = [&](const char* words) {
+    CHECK_THROWS_WITH(ir::verify(kernel, target), ContainsSubstring(words));
+    kernel = good;
+  };
+  CHECK_NOTHROW(ir::verify(kernel, target));
+  kernel.form = TG_KERNEL_SCHEDULED;
+  refused("no scheduled kernel has this opcode");
+  first(TG_OP_AXIS)->op = TG_OP_GROUP_ID;
+  refused("no structured kernel has this opcode");
+  first(TG_OP_AXIS)->imm = 0;
+  refused("its size is out of range");
+  first(TG_OP_AXIS)[1].args[0] = position(TG_OP_AXIS);
+  refused("its limit depends on an axis");
+  kernel.table[0] = 2;
+  refused("its axes lie outside the table");
+  kernel.table[1] = position(TG_OP_LOAD);
+  refused("other than an axis");
+  kernel.table[1] = position(TG_OP_AXIS);
+  refused("a folded axis comes before a kept one");
+  first(TG_OP_STORE)->args[2] = position(TG_OP_LOAD);
+  refused("it depends on a folded axis");
+  first(TG_OP_STORE)->args[1] = position(TG_OP_AXIS);
+  refused("does not depend on every kept axis");
+  kernel.insts.push_back(kernel.insts.back());
+  refused("stored to twice");
+  kernel.insts.push_back(*first(TG_OP_LOAD));
+  refused("it comes after a store");
+}
+
+TEST_CASE_METHOD(Full, "a claimed kernel runs with its grid and workspace, from either cache") {
+  const TempFolder folder;
+  set_cache_dir(folder.path());
+  set_use_disk(true);
+  claim_all();
+  for (const int from_disk : {0, 1}) {
+    shutdown();
+    const Tensor x = tensor({1.0, 2.0, 3.0}, Device("FULL"));
+    CHECK(x.neg().to_vector<float>() == Floats{101, 102, 103});
+    // Another graph with the same kernel.
+    CHECK(x.neg().neg().neg().to_vector<float>() == Floats{101, 102, 103});
+    CHECK(offers.size() == 1);
+    CHECK(statistics().disk_cache_hits == from_disk);
+  }
+}
+
+TEST_CASE_METHOD(Full,
+                 "a kernel that is declined is scheduled, and any other failure is an error") {
+  const Tensor x = tensor({1.0, 4.0});
+  tg_status answer = TG_DECLINED;
+  on_claim = [&](sdk::Kernel&, tg_claim&) { return answer; };
+  CHECK(x.neg().to_vector<float>() == Floats{-1, -4});
+  answer = TG_TOO_FEW_RESOURCES;
+  CHECK(x.sqrt().to_vector<float>() == Floats{1, 2});
+  answer = TG_ERROR;
+  CHECK_THROWS_WITH(x.abs().realize(), "FULL could not compile the kernel map_2: the mock says no");
+  on_claim = [](sdk::Kernel& kernel, tg_claim& claim) {
+    kernel = ir::Builder().finish("nothing");
+    claim.grid[1] = 0;
+    return TG_OK;
+  };
+  CHECK_THROWS_WITH(x.abs().realize(), ContainsSubstring("map_2 with a grid of 1x0x1"));
+}
+
+}  // namespace
+}  // namespace tg::test
