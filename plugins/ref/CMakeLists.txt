@@ -1,1 +1,1 @@
-tg_add_plugin(ref arithmetic.cpp interpreter.cpp plugin.cpp target.cpp)
+tg_add_plugin(ref arithmetic.cpp groups.cpp interpreter.cpp plugin.cpp structured.cpp target.cpp)

@@ -24,17 +24,26 @@ void poison(std::span<std::byte> bytes) {
   if (!bytes.empty()) std::memset(bytes.data(), 0xFF, bytes.size());
 }
 
-Interpreter::Interpreter(sdk::Kernel kernel, bool fused)
-    : kernel_(std::move(kernel)), fused_(fused), cells_(kernel_.insts.size()) {
-  for (std::uint32_t position = 0; position < cells_.size(); ++position) {
+Interpreter::Interpreter(sdk::Kernel kernel, const tg_target& target, std::uint64_t workspace_bytes)
+    : kernel_(std::move(kernel)), target_(target), workspace_bytes_(workspace_bytes) {
+  std::vector<Cell> cells(kernel_.insts.size());
+  for (std::uint32_t position = 0; position < cells.size(); ++position) {
     const tg_inst& inst = kernel_.insts[position];
-    cells_[position].lanes.resize(inst.lanes);
-    if (inst.op == TG_OP_END) cells_.at(inst.args[0]).end = position;
+    cells[position].lanes.resize(inst.lanes);
+    if (inst.op == TG_OP_END) cells.at(inst.args[0]).end = position;
+  }
+  const auto [width, height, depth] = kernel_.group_size;
+  for (std::uint32_t i = 0; i < width * height * depth; ++i) {
+    invocations_.push_back({{i % width, i / width % height, i / width / height}, cells});
   }
 }
 
 void Interpreter::run(const tg_command& dispatch) {
   check_bindings(dispatch);
+  // Overwriting it shows up a workspace that is shared with data.
+  if (workspace_bytes_ > 0) poison(sdk::bytes_of(dispatch.workspace));
+  scratch_.clear();
+  shared_.clear();
   dispatch_ = &dispatch;
   const auto [width, height, depth] = dispatch.grid;
   try {
@@ -46,13 +55,17 @@ void Interpreter::run(const tg_command& dispatch) {
     }
   } catch (const std::logic_error& fault) {
     throw std::runtime_error("kernel " + kernel_.name + " failed at `" +
-                             sdk::to_text(kernel_.view(), position_) + "`: " + fault.what());
+                             sdk::to_text(kernel_.view(), current_->position) +
+                             "`: " + fault.what());
   }
 }
 
 void Interpreter::check_bindings(const tg_command& dispatch) const {
   const std::size_t count = kernel_.binding_access.size();
   sdk::require_arguments(dispatch, count, kernel_.scalar_count);
+  if (dispatch.workspace.bytes < workspace_bytes_) {
+    throw std::runtime_error("kernel " + kernel_.name + " lacks the workspace that it claimed");
+  }
   for (std::size_t binding = 0; binding < count; ++binding) {
     if ((kernel_.binding_access[binding] & TG_WRITE) == 0) continue;
     const auto refuse = [&](const std::string& reason) {
@@ -69,37 +82,48 @@ void Interpreter::check_bindings(const tg_command& dispatch) const {
   }
 }
 
-void Interpreter::run_group() {
-  for (position_ = 0; position_ < cells_.size(); ++position_) {
-    execute(kernel_.insts[position_], cells_[position_]);
+void Interpreter::run_until_meeting() {
+  for (std::uint32_t& at = current_->position; at < kernel_.insts.size(); ++at) {
+    const tg_inst& inst = kernel_.insts[at];
+    if (inst.op == TG_OP_BARRIER || inst.op == TG_OP_SUBGROUP_XOR) return;
+    execute(inst, current_->cells[at]);
   }
-  private_memory_.clear();
+}
+
+std::span<std::byte> Interpreter::new_scratch(const tg_inst& declaration) {
+  const auto& memory = scratch_.emplace_back(declaration.imm * sdk::byte_size(declaration.dtype));
+  poison({memory.data(), memory.size()});
+  return {memory.data(), memory.size()};
 }
 
 void Interpreter::execute(const tg_inst& inst, Cell& cell) {
   Word* const result = cell.lanes.data();
   if (sdk::is_arithmetic(inst.op)) {
-    return compute({inst.op, inst.lanes, operand(inst, 0).dtype, inst.dtype, fused_, lanes(inst, 0),
+    const bool fused = (target_.flags & TG_TARGET_FMA) != 0;
+    return compute({inst.op, inst.lanes, operand(inst, 0).dtype, inst.dtype, fused, lanes(inst, 0),
                     lanes(inst, 1), lanes(inst, 2), result});
   }
   switch (inst.op) {
     case TG_OP_CONST: *result = inst.imm; break;
     case TG_OP_SCALAR: *result = sdk::low_bits(inst.dtype, dispatch_->scalars[inst.imm]); break;
     case TG_OP_GROUP_ID: *result = group_.at(inst.imm); break;
-    case TG_OP_LOCAL_ID: *result = 0; break;
+    case TG_OP_LOCAL_ID: *result = current_->id.at(inst.imm); break;
     case TG_OP_BUFFER: cell.memory = sdk::bytes_of(dispatch_->bindings[inst.imm]); break;
-    case TG_OP_PRIVATE: {
-      const auto& memory = private_memory_.emplace_back(inst.imm * sdk::byte_size(inst.dtype));
-      cell.memory = {memory.data(), memory.size()};
-      poison(cell.memory);
+    case TG_OP_PRIVATE: cell.memory = new_scratch(inst); break;
+    case TG_OP_SHARED: {
+      const auto [memory, is_new] = shared_.try_emplace(current_->position);
+      if (is_new) memory->second = new_scratch(inst);
+      cell.memory = memory->second;
       break;
     }
     case TG_OP_LOAD: load(inst, result); break;
     case TG_OP_STORE: store(inst); break;
     case TG_OP_PREFETCH: break;
     case TG_OP_VAR:
-    case TG_OP_GET: std::copy_n(lanes(inst, 0), inst.lanes, result); break;
-    case TG_OP_SET: std::copy_n(lanes(inst, 1), operand(inst, 1).lanes, lanes(inst, 0)); break;
+    case TG_OP_GET: cell.lanes = current_->cells[inst.args[0]].lanes; break;
+    case TG_OP_SET:
+      current_->cells[inst.args[0]].lanes = current_->cells[inst.args[1]].lanes;
+      break;
     case TG_OP_LOOP:
     case TG_OP_IF:
     case TG_OP_END: jump(inst, cell); break;
@@ -111,28 +135,33 @@ void Interpreter::execute(const tg_inst& inst, Cell& cell) {
       break;
     case TG_OP_SHUFFLE: shuffle(inst, result); break;
     case TG_OP_EXTRACT: *result = lanes(inst, 0)[inst.imm]; break;
-    default: throw std::invalid_argument("this device has no groups, subgroups or fragments");
+    case TG_OP_FRAGMENT_FILL:
+    case TG_OP_FRAGMENT_LEFT:
+    case TG_OP_FRAGMENT_RIGHT:
+    case TG_OP_FRAGMENT_MMA:
+    case TG_OP_FRAGMENT_STORE: use_fragment(inst, cell.lanes); break;
+    default: throw std::invalid_argument("no scheduled kernel has this opcode");
   }
 }
 
-/// Execution goes on after `position_`.
+/// Execution goes on after the position that it leaves.
 void Interpreter::jump(const tg_inst& inst, Cell& cell) {
   if (inst.op == TG_OP_IF) {
-    if (*lanes(inst, 0) == 0) position_ = cell.end;
+    if (*lanes(inst, 0) == 0) current_->position = cell.end;
   } else if (inst.op == TG_OP_LOOP) {
     cell.lanes[0] = *lanes(inst, 0);
-    if (!counter_is_below_bound(position_)) position_ = cell.end;
+    if (!counter_is_below_bound(current_->position)) current_->position = cell.end;
   } else if (const tg_inst& opener = operand(inst, 0); opener.op == TG_OP_LOOP) {
     Word& counter = *lanes(inst, 0);
     counter = sdk::low_bits(opener.dtype, counter + opener.imm);
-    if (counter_is_below_bound(inst.args[0])) position_ = inst.args[0];
+    if (counter_is_below_bound(inst.args[0])) current_->position = inst.args[0];
   }
 }
 
 bool Interpreter::counter_is_below_bound(std::uint32_t loop) const {
   const tg_inst& inst = kernel_.insts[loop];
-  return sdk::integer_from_bits(inst.dtype, cells_[loop].lanes[0]) <
-         sdk::integer_from_bits(inst.dtype, cells_[inst.args[1]].lanes[0]);
+  return sdk::integer_from_bits(inst.dtype, current_->cells[loop].lanes[0]) <
+         sdk::integer_from_bits(inst.dtype, current_->cells[inst.args[1]].lanes[0]);
 }
 
 void Interpreter::load(const tg_inst& inst, Word* result) {
@@ -157,11 +186,15 @@ void Interpreter::store(const tg_inst& inst) {
 }
 
 std::byte* Interpreter::address(const tg_inst& access, int lane, int size) {
-  const std::span<std::byte> memory = cells_[access.args[0]].memory;
   const tg_inst& index = operand(access, 1);
   const bool consecutive = index.lanes == 1;
   Word element = sdk::integer_from_bits(index.dtype, lanes(access, 1)[consecutive ? 0 : lane]);
   if (consecutive) element += lane;
+  return element_address(access, element, size);
+}
+
+std::byte* Interpreter::element_address(const tg_inst& access, Word element, int size) {
+  const std::span<std::byte> memory = current_->cells[access.args[0]].memory;
   if (element >= memory.size() || (element + 1) * size > memory.size()) {
     throw std::out_of_range("index " + std::to_string(static_cast<std::int64_t>(element)) +
                             " is outside " + std::to_string(memory.size() / size) + " elements");

@@ -31,6 +31,17 @@ tg_target default_target() {
   return target;
 }
 
+/// Threads, SHARED memory, subgroups and two matrix units.
+void add_groups(tg_target& target) {
+  target.max_group_invocations = target.max_group_size[0] = target.max_group_size[1] = 64;
+  target.max_group_size[2] = 4;
+  target.shared_bytes = 16 << 10;
+  target.subgroup_size = 8;
+  target.fragment_count = 2;
+  target.fragments[0] = {8, 4, 16, TG_F16, TG_F32};
+  target.fragments[1] = {4, 8, 8, TG_I8, TG_I32};
+}
+
 bool apply_switch(tg_target& target, std::string_view option) {
   if (option == "scalar") {
     target.vector_bytes = 0;
@@ -42,7 +53,13 @@ bool apply_switch(tg_target& target, std::string_view option) {
     std::ranges::fill(target.ops, 0);
   } else if (option == "nohalf") {
     target.dtypes &= ~sdk::half_dtypes;
+  } else if (option == "nof64") {
+    target.dtypes &= ~(std::uint64_t{1} << TG_F64);
+  } else if (option == "groups") {
+    add_groups(target);
   } else {
+    // The compiler reads these two from the Target's arch.
+    if (option == "claim" || option == "claim=products") return true;
     return option == "basic" && apply_switch(target, "nomath") && apply_switch(target, "nohalf");
   }
   return true;
@@ -63,6 +80,8 @@ bool apply_number(tg_target& target, std::string_view option) {
     target.cores = number;
   } else if (is("bindings=")) {
     target.max_bindings = number;
+  } else if (is("align=") && std::has_single_bit(number)) {
+    target.binding_alignment = number;
   } else if (is("l1=")) {
     target.cache_bytes[0] = number;
   } else if (is("l2=")) {
@@ -75,16 +94,22 @@ bool apply_number(tg_target& target, std::string_view option) {
 
 }  // namespace
 
+bool has_option(const tg_target& target, std::string_view option) {
+  return std::ranges::count(sdk::split(target.arch), option) > 0;
+}
+
 tg_target make_target(const tg_request& request) {
   sdk::require_renderer(request, "IR");
   tg_target target = default_target();
   sdk::name_target(target, "IR", request.arch);
   for (const std::string& option : sdk::split(request.arch)) {
     if (apply_switch(target, option) || apply_number(target, option)) continue;
-    throw sdk::Failure(TG_INVALID_ARGUMENT,
-                       "unknown ARCH option '" + option +
-                           "': REF takes scalar, v8, v16, v32, v64, index32, nofma, nomath, "
-                           "nohalf, basic, registers=N, cores=N, bindings=N, l1=N and l2=N");
+    throw sdk::Failure(
+        TG_INVALID_ARGUMENT,
+        "unknown ARCH option '" + option +
+            "': REF takes scalar, v8, v16, v32, v64, index32, nofma, nomath, "
+            "nohalf, basic, nof64, groups, claim, claim=products, registers=N, cores=N, "
+            "bindings=N, align=N, l1=N and l2=N");
   }
   return target;
 }
