@@ -1,8 +1,15 @@
 cmake_minimum_required(VERSION 3.25)
 project(tg VERSION 0.1.0 LANGUAGES C CXX)
 
-option(TG_BUILD_TESTS "Build the tests" ON)
 option(TG_WERROR "Treat warnings as errors" OFF)
+
+# The folder plugins/NAME is built if TG_PLUGIN_<NAME> is on.
+include(CMakeDependentOption)
+option(TG_WITH_LLVM "Allow the plugins that need LLVM" ON)
+cmake_dependent_option(TG_PLUGIN_CPU "Build the CPU plugin" ON TG_WITH_LLVM OFF)
+option(TG_PLUGIN_REF "Build the reference interpreter" ON)
+cmake_dependent_option(TG_BUILD_TESTS "Build the tests, which need CPU and REF" ON
+                       "TG_PLUGIN_CPU;TG_PLUGIN_REF" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CXX_FLAGS)
   set(CMAKE_BUILD_TYPE Release)

@@ -16,6 +16,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view file_prefix = "tg_";
 
+}  // namespace
+
 std::vector<fs::path> plugin_files(const fs::path& folder) {
   std::vector<fs::path> files;
   std::error_code error;
@@ -30,7 +32,11 @@ std::vector<fs::path> plugin_files(const fs::path& folder) {
   return files;
 }
 
-}  // namespace
+Plugin load_plugin(const fs::path& file) {
+  std::error_code error;
+  if (!fs::is_regular_file(file, error)) throw LoadError("it is not a file, or a link to one");
+  return {load_entry(file), file.string()};
+}
 
 fs::path bundled_folder() { return own_binary().parent_path() / "tg"; }
 
@@ -125,9 +131,7 @@ void Registry::load(const fs::path& file) {
   const auto [tried, is_new] = files_.try_emplace(file);
   if (!is_new) return;
   try {
-    std::error_code error;
-    if (!fs::is_regular_file(file, error)) throw LoadError("it is not a file, or a link to one");
-    insert(Plugin(load_entry(file), file.string()));
+    insert(load_plugin(file));
   } catch (const LoadError& error) {
     tried->second = error.what();
   }

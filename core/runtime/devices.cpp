@@ -51,9 +51,8 @@ class Devices {
   }
 
   loader::Registry& registry() {
-    std::vector<std::filesystem::path> folders = settings::plugin_path();
-    folders.push_back(loader::bundled_folder());
-    registry_.set_folders(std::move(folders));
+    const std::vector<std::string> folders = plugin_folders();
+    registry_.set_folders({folders.begin(), folders.end()});
     return registry_;
   }
 
@@ -134,6 +133,13 @@ Device default_device() {
 }
 
 void set_default_device(Device device) { the_default = &device.impl(); }
+
+std::vector<std::string> plugin_folders() {
+  std::vector<std::string> folders;
+  for (const auto& folder : settings::plugin_path()) folders.push_back(folder.string());
+  folders.push_back(loader::bundled_folder().string());
+  return folders;
+}
 
 void register_plugin(tg_plugin_entry_fn entry) try {
   with_devices([&](Devices& devices) { devices.registry().add(entry); });

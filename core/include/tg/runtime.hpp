@@ -19,6 +19,8 @@ namespace tg {
 TG_API void set_debug(int level);
 /// TG_PLUGIN_PATH: folders to search before the one beside the library.
 TG_API void set_plugin_path(std::vector<std::string> folders);
+/// Every folder that is searched for plugins, in order.
+TG_API std::vector<std::string> plugin_folders();
 /// TG_CACHE_DIR: where compiled kernels are kept.
 TG_API void set_cache_dir(std::string folder);
 /// TG_THREADS: host threads for devices that are opened from now on, and for compiling. With 0, all

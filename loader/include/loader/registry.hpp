@@ -14,6 +14,10 @@ namespace tg::loader {
 
 /// The tg/ folder beside the library or program that holds this code.
 std::filesystem::path bundled_folder();
+/// The folder's files that are named as plugins are, in the order that they are loaded in.
+std::vector<std::filesystem::path> plugin_files(const std::filesystem::path& folder);
+/// Loads one file, or throws a LoadError.
+Plugin load_plugin(const std::filesystem::path& file);
 
 /// A device that a plugin offers, and that is not open yet.
 struct Candidate {

@@ -65,15 +65,8 @@ std::string shortest(Float value) {
   return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
 }
 
-std::string constant_text(const tg_inst& inst) {
-  if (is_signed(inst.dtype)) return std::to_string(integer_from_bits(inst.dtype, inst.imm));
-  if (!is_float(inst.dtype)) return std::to_string(inst.imm);
-  const double value = float_from_bits(inst.dtype, inst.imm);
-  return inst.dtype == TG_F64 ? shortest(value) : shortest(static_cast<float>(value));
-}
-
 std::string imm_text(const tg_kernel& kernel, const tg_inst& inst) {
-  if (inst.op == TG_OP_CONST) return constant_text(inst);
+  if (inst.op == TG_OP_CONST) return constant_text(inst.dtype, inst.imm);
   if (inst.op == TG_OP_LOOP) return "step " + std::to_string(inst.imm);
   if (inst.op == TG_OP_REDUCE && inst.imm < op_table.size())
     return std::string(op_table[inst.imm].name);
@@ -111,6 +104,13 @@ std::string heading(const tg_kernel& kernel) {
 const OpInfo& op_info(int op) {
   static constexpr OpInfo unknown;
   return op >= 0 && op < std::ssize(op_table) ? op_table[op] : unknown;
+}
+
+std::string constant_text(int dtype, std::uint64_t bits) {
+  if (is_signed(dtype)) return std::to_string(integer_from_bits(dtype, bits));
+  if (!is_float(dtype)) return std::to_string(bits);
+  const double value = float_from_bits(dtype, bits);
+  return dtype == TG_F64 ? shortest(value) : shortest(static_cast<float>(value));
 }
 
 std::string to_text(const tg_kernel& kernel, std::uint32_t position) {

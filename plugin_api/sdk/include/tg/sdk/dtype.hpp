@@ -11,7 +11,13 @@ namespace tg::sdk {
 
 constexpr int dtype_count = TG_F64 + 1;
 constexpr std::uint64_t all_dtypes = (1U << dtype_count) - 1;
-constexpr std::uint64_t half_dtypes = (1U << TG_F16) | (1U << TG_BF16);
+
+/// Bit n of a set stands for dtype n.
+constexpr std::uint64_t dtype_set(auto... dtypes) { return ((std::uint64_t{1} << dtypes) | ...); }
+constexpr std::uint64_t half_dtypes = dtype_set(TG_F16, TG_BF16);
+constexpr std::uint64_t float_dtypes = half_dtypes | dtype_set(TG_F32, TG_F64);
+constexpr std::uint64_t signed_dtypes = dtype_set(TG_I8, TG_I16, TG_I32, TG_I64);
+constexpr std::uint64_t integer_dtypes = signed_dtypes | dtype_set(TG_U8, TG_U16, TG_U32, TG_U64);
 constexpr int max_lanes = 64;
 
 constexpr bool is_float(int dtype) { return dtype >= TG_F16 && dtype <= TG_F64; }

@@ -46,6 +46,8 @@ inline std::span<const tg_inst> instructions(const tg_kernel& kernel) {
   return {kernel.insts, kernel.inst_count};
 }
 
+/// The shortest decimal text of a constant, in any locale.
+std::string constant_text(int dtype, std::uint64_t bits);
 /// One instruction, such as "%7 = add f32x16 %5 %6".
 std::string to_text(const tg_kernel& kernel, std::uint32_t position);
 std::string to_text(const tg_kernel& kernel);
