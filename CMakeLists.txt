@@ -49,6 +49,7 @@ add_subdirectory(core)
 add_subdirectory(plugins)
 add_subdirectory(docs/examples)
 add_subdirectory(tools/tg-bench)
+add_subdirectory(tools/tg-devices)
 
 # This comes last, since it installs the targets above.
 include(tools/cmake/Install.cmake)

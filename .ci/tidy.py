@@ -43,7 +43,7 @@ def lone_unit(source: Path) -> Unit:
     """For a source that the build does not compile, and that uses the installed headers alone."""
     standard = "-std=c99" if source.suffix == ".c" else "-std=c++20"
     includes = (f"-I{ROOT / folder}" for folder in PUBLIC_FOLDERS)
-    return Unit(source.parent, source.name, (standard, "-Wall", *includes))
+    return Unit(source.parent, source.name, (standard, "-Wall", '-DTG_VERSION=""', *includes))
 
 
 def tidy(unit: Unit, sources: list[Path]) -> bool:

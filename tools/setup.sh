@@ -7,6 +7,7 @@ build_needs=(
   "cmake command cmake"
   "ninja-build command ninja"
   "ccache command ccache"
+  "catch2 header catch2/catch.hpp catch2/catch_test_macros.hpp"
   "llvm-22-dev llvm 22"
   "libboost1.81-dev header boost/dll/shared_library.hpp"
   "libcli11-dev header CLI/CLI.hpp"
@@ -16,8 +17,12 @@ build_needs=(
   "nlohmann-json3-dev header nlohmann/json.hpp"
   "zlib1g-dev header zlib.h"
 )
-test_needs=("catch2 header catch2/catch.hpp catch2/catch_test_macros.hpp")
 data_needs=("dataset-fashion-mnist file /usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
+test_needs=(
+  "${data_needs[@]}"
+  "clang-22 command clang++-22"
+  "pkgconf command pkg-config"
+)
 lint_needs=(
   "clang-format-22 command clang-format-22"
   "clang-tidy-22 command clang-tidy-22"

@@ -1,8 +1,19 @@
-add_test(NAME moved_install COMMAND ${CMAKE_COMMAND}
-         -DBUILD=${PROJECT_BINARY_DIR} -DLIBDIR=${CMAKE_INSTALL_LIBDIR}
-         -DGENERATOR=${CMAKE_GENERATOR} -DCXX=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
-         -P ${CMAKE_CURRENT_LIST_DIR}/moved_install.cmake)
-add_test(NAME layers COMMAND ${CMAKE_COMMAND}
-         -DSOURCE=${PROJECT_SOURCE_DIR} -DLIBRARIES=${PROJECT_BINARY_DIR}/lib -DNM=${CMAKE_NM}
-         -P ${CMAKE_CURRENT_LIST_DIR}/layers.cmake)
+# tg_add_script_test(NAME SCRIPT DEFINITION...)
+function(tg_add_script_test name script)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}
+           -DBUILD=${PROJECT_BINARY_DIR} -DCXX=${CMAKE_CXX_COMPILER} ${ARGN}
+           -P ${CMAKE_CURRENT_LIST_DIR}/${script}.cmake)
+endfunction()
+
+tg_add_script_test(moved_install moved_install -DLIBDIR=${CMAKE_INSTALL_LIBDIR}
+                   -DGENERATOR=${CMAKE_GENERATOR} -DCC=${CMAKE_C_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS})
+tg_add_script_test(layers layers -DLIBRARIES=${PROJECT_BINARY_DIR}/lib -DNM=${CMAKE_NM})
+tg_add_script_test(configures_without_llvm without_llvm -DFULL=OFF)
+tg_add_script_test(builds_without_llvm without_llvm -DFULL=ON)
+set_tests_properties(builds_without_llvm PROPERTIES LABELS slow)
+foreach(seed 0 1 2)
+  tg_add_script_test(accuracy_${seed} accuracy -DPROGRAM=$<TARGET_FILE:tg-mnist> -DSEED=${seed})
+  set_tests_properties(accuracy_${seed} PROPERTIES LABELS slow RUN_SERIAL ON
+                       ENVIRONMENT TG_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+endforeach()
 add_test(NAME setup COMMAND ${CMAKE_CURRENT_LIST_DIR}/setup.sh)

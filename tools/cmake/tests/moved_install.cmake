@@ -1,37 +1,37 @@
-# Installs tg, moves the result, and builds an application and two plugins against it.
+# Installs tg and moves the result. Then it does what an application's author and a vendor would.
 cmake_minimum_required(VERSION 3.25)
+include(${CMAKE_CURRENT_LIST_DIR}/expect.cmake)
 
 set(work ${BUILD}/moved-install)
 set(prefix "${work}/moved here")
 set(plugins "${prefix}/${LIBDIR}/tg")
+set(ENV{TG_CACHE_DIR} ${work}/cache)
 
-# expect(SUCCESS|FAILURE TEXT COMMAND...): the command ends so, and prints the text.
-function(expect outcome text)
-  execute_process(COMMAND ${ARGN} RESULT_VARIABLE code OUTPUT_VARIABLE output ERROR_VARIABLE output)
-  set(wanted_code 0)
-  if(outcome STREQUAL FAILURE)
-    set(wanted_code 1)
-  endif()
-  string(FIND "${output}" "${text}" position)
-  if(NOT code STREQUAL wanted_code OR position LESS 0)
-    message(FATAL_ERROR "${ARGN}\nshould give ${wanted_code} and \"${text}\", not ${code}:\n${output}")
-  endif()
+function(build_project source binary compiler)
+  expect(SUCCESS "" ${CMAKE_COMMAND} -S ${source} -B ${binary} -G ${GENERATOR}
+         "-DCMAKE_PREFIX_PATH=${prefix}" -DCMAKE_CXX_COMPILER=${compiler} "-DCMAKE_CXX_FLAGS=${FLAGS}")
+  expect(SUCCESS "" ${CMAKE_COMMAND} --build ${binary})
 endfunction()
 
-foreach(name DEV TG_DEV TG_PLUGIN_PATH DESTDIR)
-  unset(ENV{${name}})
-endforeach()
-set(ENV{TG_CACHE_DIR} ${work}/cache)
+# build_with_pkg_config(PACKAGE COMMAND...)
+function(build_with_pkg_config package)
+  set(ENV{PKG_CONFIG_PATH} "${prefix}/${LIBDIR}/pkgconfig")
+  execute_process(COMMAND pkg-config --cflags --libs ${package} OUTPUT_VARIABLE flags
+                  COMMAND_ERROR_IS_FATAL ANY)
+  separate_arguments(flags UNIX_COMMAND "${flags} ${FLAGS}")
+  expect(SUCCESS "" ${ARGN} ${flags})
+endfunction()
 
 file(REMOVE_RECURSE ${work})
 expect(SUCCESS "" ${CMAKE_COMMAND} --install ${BUILD} --prefix ${work}/first)
 file(RENAME ${work}/first "${prefix}")
-expect(SUCCESS "" ${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR}/consumer -B ${work}/consumer
-       -G ${GENERATOR} "-DCMAKE_PREFIX_PATH=${prefix}" -DCMAKE_CXX_COMPILER=${CXX}
-       "-DCMAKE_CXX_FLAGS=${FLAGS}")
-expect(SUCCESS "" ${CMAKE_COMMAND} --build ${work}/consumer)
+expect(SUCCESS "${plugins}/tg_cpu" "${prefix}/bin/tg-devices")
 
-set(application ${work}/consumer/application)
+# ---- An application ----
+
+file(COPY ${CMAKE_CURRENT_LIST_DIR}/consumer DESTINATION ${work})
+build_project(${work}/consumer ${work}/consumer/build ${CXX})
+set(application ${work}/consumer/build/application)
 expect(SUCCESS "22 on REF" ${application} REF)
 expect(SUCCESS "22 on CPU" ${application} CPU)
 expect(SUCCESS "from ${plugins}/tg_cpu" ${CMAKE_COMMAND} -E env DEBUG=1 ${application} CPU)
@@ -42,9 +42,44 @@ if(NOT libraries MATCHES "libtg" OR libraries MATCHES "LLVM")
   message(FATAL_ERROR "an application should need libtg and no LLVM, but needs ${libraries}")
 endif()
 
-set(with_vendors ${CMAKE_COMMAND} -E env TG_PLUGIN_PATH=${work}/consumer)
-expect(FAILURE "tg_in_c.so: it refused ABI 1" ${with_vendors} ${application} IN_C)
-expect(FAILURE "IN_CPP has no chip here" ${with_vendors} ${application} IN_CPP)
+build_with_pkg_config(tg ${CXX} -std=c++20 ${work}/consumer/application.cpp -o ${work}/by-hand)
+expect(SUCCESS "22 on CPU" ${CMAKE_COMMAND} -E env "LD_LIBRARY_PATH=${prefix}/${LIBDIR}"
+       ${work}/by-hand CPU)
+
+# ---- A vendor ----
+
+file(COPY "${prefix}/share/tg/template" DESTINATION ${work})
+file(READ ${work}/template/plugin.cpp text)
+string(REGEX REPLACE "[^\n]" "" newlines "${text}")
+string(LENGTH "${newlines}" lines)
+if(lines GREATER 300)
+  message(FATAL_ERROR "the template has ${lines} lines, and should have at most 300")
+endif()
+
+# The vendor's compiler is not the core's, unless the two would bring different sanitizer runtimes.
+if(FLAGS MATCHES -fsanitize)
+  set(vendor_cxx ${CXX})
+else()
+  find_program(vendor_cxx NAMES clang++-22 clang++ REQUIRED)
+endif()
+build_project(${work}/template ${work}/template/build ${vendor_cxx})
+expect(SUCCESS " 0 failed" ${CMAKE_CTEST_COMMAND} --test-dir ${work}/template/build --verbose
+       --no-tests=error)
+expect(SUCCESS "" ${CMAKE_COMMAND} --install ${work}/template/build --prefix "${work}/vendor")
+file(GLOB_RECURSE installed ${work}/vendor/tg_template.so)
+file(COPY ${installed} DESTINATION "${plugins}")
+expect(SUCCESS "kernel: works" "${prefix}/bin/tg-devices" TEMPLATE)
+expect(SUCCESS "the loss is off by" ${work}/consumer/build/trains TEMPLATE)
+expect(SUCCESS "test accuracy" ${CMAKE_COMMAND} -E env DEV=TEMPLATE "${prefix}/bin/tg-mnist"
+       --steps 2 --batch 8 --test-samples 8)
+
+set(examples "${prefix}/share/tg/examples")
+build_with_pkg_config(tg-plugin-api ${CC} -std=c99 -fPIC -shared "${examples}/plain_c.c" -lm
+                      -o "${plugins}/tg_plain_c.so")
+expect(SUCCESS "22 on PLAIN_C" ${application} PLAIN_C)
+build_with_pkg_config(tg-plugin-sdk ${CXX} -std=c++20 -fPIC -shared [[-DTG_VERSION="1"]]
+                      "${examples}/claim_matmul.cpp" -o "${plugins}/tg_claim_matmul.so")
+expect(SUCCESS "22 on CLAIM_MATMUL" ${application} CLAIM_MATMUL)
 
 # With only the interpreter left there is no default, and the error says where tg looked.
 file(GLOB others "${plugins}/*")
@@ -53,5 +88,7 @@ file(REMOVE ${others})
 expect(FAILURE "looked in ${plugins}" ${application})
 expect(FAILURE "used only with DEV=REF" ${application})
 expect(FAILURE "looked in ${plugins}" ${application} CPU)
+file(REMOVE_RECURSE "${plugins}")
+expect(FAILURE "found no plugin" "${prefix}/bin/tg-devices")
 
 file(REMOVE_RECURSE ${work})

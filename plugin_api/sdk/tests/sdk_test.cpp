@@ -1,0 +1,201 @@
+// The source emitter's table, the toolchain, and the claim of a matrix product. tg-conformance
+// checks the C dialect's arithmetic.
+#include <csignal>
+#include <cstdlib>
+#include <optional>
+
+#include "catch.hpp"
+#include "temp_folder.hpp"
+#include "tg/sdk/kernel.hpp"
+#include "tg/sdk/source_emitter.hpp"
+#include "tg/sdk/toolchain.hpp"
+#include "tg/tg.hpp"
+
+namespace {
+
+namespace sdk = tg::sdk;
+constexpr std::uint32_t none = TG_NO_VALUE;
+
+/// out[id] = -in[id] + 0.5, if id is below 5.
+sdk::Kernel small_kernel() {
+  const auto inst = [](int op, int dtype, std::vector<std::uint32_t> args, std::uint64_t imm = 0) {
+    args.resize(4, none);
+    return tg_inst{static_cast<std::uint16_t>(op),
+                   static_cast<std::uint8_t>(dtype),
+                   1,
+                   {args[0], args[1], args[2], args[3]},
+                   0,
+                   imm};
+  };
+  return {.name = "small",
+          .insts = {inst(TG_OP_BUFFER, TG_F32, {}, 0), inst(TG_OP_BUFFER, TG_F32, {}, 1),
+                    inst(TG_OP_LOCAL_ID, TG_I32, {}, 1), inst(TG_OP_CONST, TG_I32, {}, 5),
+                    inst(TG_OP_LT, TG_BOOL, {2, 3}), inst(TG_OP_CONST, TG_F32, {}, 0x3F000000),
+                    inst(TG_OP_LOAD, TG_F32, {0, 2}), inst(TG_OP_SUB, TG_F32, {5, 6}),
+                    inst(TG_OP_STORE, TG_VOID, {1, 2, 7, 4})},
+          .binding_access = {TG_READ, TG_WRITE},
+          .group_size = {1, 8, 1}};
+}
+
+/// Sets a variable of the environment for a scope.
+class Setting {
+ public:
+  Setting(const char* name, const std::string& value) : name_(name) {
+    if (const char* earlier = std::getenv(name)) earlier_ = earlier;
+    setenv(name, value.c_str(), 1);
+  }
+  ~Setting() { earlier_ ? setenv(name_, earlier_->c_str(), 1) : unsetenv(name_); }
+
+ private:
+  const char* name_;
+  std::optional<std::string> earlier_;
+};
+
+tg::Device example(const char* name) {
+  tg::set_plugin_path({TG_EXAMPLES});
+  tg::set_use_disk(false);
+  return name;
+}
+
+}  // namespace
+
+TEST_CASE("a dialect decides every word of the source") {
+  sdk::Dialect dialect = sdk::c_dialect();
+  dialect.types[TG_BOOL] = "bool";
+  dialect.types[TG_I32] = "i32";
+  dialect.types[TG_F32] = "f32";
+  dialect.frame = "{globals}@size({size_x}, {size_y}) fn {name}({parameters}) {\n{body}}";
+  dialect.definition = "let {self}: {type} = {value};";
+  const std::uint64_t any = sdk::all_dtypes;
+  dialect.rules.push_back({TG_OP_BUFFER, any, "{const}{type}* {self}", sdk::Place::Parameter});
+  dialect.rules.push_back({TG_OP_LOCAL_ID, any, "id.{axis}"});
+  dialect.rules.push_back({.op = TG_OP_CONST, .text = "bits({hex})", .helper = "use bits;"});
+  dialect.rules.push_back({TG_OP_SUB, sdk::dtype_set(TG_F64), "not for f32"});
+  CHECK(sdk::emit_source(small_kernel().view(), dialect) == R"(use bits;
+@size(1, 8) fn small(const f32* v0, f32* v1) {
+  let v2: i32 = id.y;
+  let v3: i32 = bits(5);
+  let v4: bool = v2 < v3;
+  let v5: f32 = bits(3f000000);
+  let v6: f32 = v0[v2];
+  let v7: f32 = v5 - v6;
+  if (v4) {
+    v1[v2] = v7;
+  }
+})");
+}
+
+TEST_CASE("a gap in a dialect is named, and is left out of the Target") {
+  sdk::Dialect dialect = sdk::c_dialect();
+  const auto emit = [&] { return sdk::emit_source(small_kernel().view(), dialect); };
+  std::erase_if(dialect.rules, [](const sdk::Rule& rule) { return rule.op == TG_OP_SUB; });
+  CHECK_THROWS_WITH(emit(),
+                    ContainsSubstring("`%7 = sub f32 %5 %6`") && ContainsSubstring("no rule"));
+  dialect.rules.push_back({.op = TG_OP_SUB, .text = "{a} - {second}"});
+  CHECK_THROWS_WITH(emit(), ContainsSubstring("{second}"));
+  dialect.types[TG_I32].clear();
+  CHECK_THROWS_WITH(emit(), ContainsSubstring("no type for i32"));
+
+  dialect.rules.push_back({TG_OP_SCALE, sdk::dtype_set(TG_F32), "ldexp({a}, {b})"});
+  tg_target target{};
+  sdk::declare_abilities(target, dialect);
+  CHECK(target.dtypes == 0b1'1001'1011'1111);
+  CHECK(sdk::has_op(target, TG_OP_EXP));
+  CHECK(!sdk::has_op(target, TG_OP_SCALE));
+  dialect.types[TG_F64].clear();
+  sdk::declare_abilities(target, dialect);
+  CHECK(sdk::has_op(target, TG_OP_SCALE));
+}
+
+TEST_CASE("a program gets its words as they are, and its end is reported") {
+  const std::string word = "a b; $(echo c) '\"*";
+  CHECK(sdk::run_program({"printf", "%s", word}, 60).output == word);
+  CHECK(sdk::run_program({"false"}, 60).failure == "exited with status 1");
+  CHECK(sdk::run_program({"tg-absent"}, 60).failure == "was not found");
+  CHECK(sdk::run_program({"sleep", "1000"}, 0.1).failure == "timed out after 0.1 s");
+  const sdk::ProgramResult flood = sdk::run_program({"head", "-c", "1000000", "/dev/zero"}, 60);
+  CHECK(flood.failure.empty());
+  CHECK(flood.output.size() == 65536);
+}
+
+TEST_CASE("a compiler's failure comes with its messages") {
+  const auto compile = [](const char* source, const char* output) {
+    return sdk::run_compiler({"cc", "-shared", "-fPIC", "k.c"}, "k.c", source, output);
+  };
+  CHECK_THROWS_WITH(
+      compile("#error on purpose", "a.out"),
+      ContainsSubstring("cc exited with status 1") && ContainsSubstring("on purpose"));
+  CHECK_THROWS_WITH(compile("int x;", "k.so"), ContainsSubstring("wrote no k.so"));
+  CHECK_THROWS_WITH(sdk::SharedObject("text"), ContainsSubstring("cannot load"));
+
+  // Some applications let the system reap their children.
+  const auto handler = std::signal(SIGCHLD, SIG_IGN);
+  const sdk::SharedObject one(compile("int f(void) { return 1; }", "a.out"));
+  const sdk::SharedObject two(compile("int f(void) { return 2; }", "a.out"));
+  std::signal(SIGCHLD, handler);
+  CHECK(one.function<int (*)()>("f")() == 1);
+  CHECK(two.function<int (*)()>("f")() == 2);
+  CHECK_THROWS_WITH(one.function<int (*)()>("g"), ContainsSubstring("lacks the function g"));
+}
+
+TEST_CASE("the template takes odd paths as text, leaves no file, and says what is missing") {
+  const tg::test::TempFolder folder;
+  const std::filesystem::path scratch = folder.path() / "a b;$(c)'\"";
+  const Setting tmpdir("TMPDIR", scratch);
+  {
+    const Setting compiler("TG_CC", "cc -O3");
+    CHECK_THROWS_WITH(example("TEMPLATE"), ContainsSubstring("'cc -O3' was not found: install"));
+  }
+  const tg::Tensor x = tg::tensor({1.0, 2.0}, example("TEMPLATE"));
+  CHECK_THROWS_WITH((x + x).to_vector<float>(), ContainsSubstring("TMPDIR"));
+  std::filesystem::create_directory(scratch);
+  CHECK((x * x).to_vector<float>() == std::vector<float>{1, 4});
+  CHECK(std::filesystem::is_empty(scratch));
+}
+
+TEST_CASE("a vendor's routine gets the matrix products, and nothing else") {
+  using tg::Tensor;
+  using Make = std::function<Tensor(const tg::IntArrayRef&)>;
+  const auto is_claimed = [](const std::function<Tensor(const Make&)>& formula) {
+    // Small whole numbers, so that every order of summing gives the same.
+    const auto on = [](tg::Device device) -> Make {
+      return [device](const tg::IntArrayRef& size) {
+        return (tg::randint(9, size, tg::Device("REF")) - 4).to(tg::kFloat32).to(device).realize();
+      };
+    };
+    tg::manual_seed(1);
+    const auto expected = formula(on("REF")).to(tg::kFloat32).to_vector<float>();
+    bool claimed = false;
+    tg::manual_seed(1);
+    const Tensor result = formula(on(example("CLAIM_MATMUL")));
+    tg::set_log_callback([&](int /*level*/, std::string_view text) {
+      claimed = claimed || text.find("vendor::sgemm") != std::string_view::npos;
+    });
+    tg::set_debug(4);
+    CHECK(result.to(tg::kFloat32).to_vector<float>() == expected);
+    tg::set_debug(0);
+    tg::set_log_callback({});
+    return claimed;
+  };
+  // Operands are made in a fixed order: the object of a call comes before its arguments.
+  CHECK(is_claimed([](const Make& make) { return make({5, 7}).matmul(make({7, 3})); }));
+  CHECK(is_claimed([](const Make& make) { return make({7, 6}).t().matmul(make({3, 7}).t()); }));
+  CHECK(is_claimed([](const Make& make) { return make({2, 5, 7}).matmul(make({2, 7, 3})); }));
+  CHECK(is_claimed([](const Make& make) { return make({2, 5, 7}).matmul(make({7, 4})); }));
+  CHECK(is_claimed([](const Make& make) { return make({5, 9}).matmul(make({9})); }));
+  CHECK(is_claimed(
+      [](const Make& make) { return make({4, 7}).matmul(make({7, 3})).add(make({3})); }));
+  CHECK(is_claimed([](const Make& make) {
+    return make({9, 9}).slice(0, 2, 6).slice(1, 1, 8).matmul(make({7, 2}));
+  }));
+
+  CHECK(!is_claimed([](const Make& make) { return make({5, 7}).matmul(make({7, 3})).relu(); }));
+  CHECK(!is_claimed([](const Make& make) { return make({5, 7}).sum(1); }));
+  CHECK(!is_claimed([](const Make& make) {
+    return make({5, 7}).to(tg::kFloat64).realize().matmul(make({7, 3}).to(tg::kFloat64).realize());
+  }));
+  CHECK(!is_claimed([](const Make& make) {
+    const Tensor image = make({2, 3, 6, 6});
+    return tg::nn::functional::conv2d(image, make({4, 3, 3, 3}));
+  }));
+}
