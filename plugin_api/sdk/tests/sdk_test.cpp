@@ -196,6 +196,6 @@ TEST_CASE("a vendor's routine gets the matrix products, and nothing else") {
   }));
   CHECK(!is_claimed([](const Make& make) {
     const Tensor image = make({2, 3, 6, 6});
-    return tg::nn::functional::conv2d(image, make({4, 3, 3, 3}));
+    return tg::conv2d(image, make({4, 3, 3, 3}));
   }));
 }
