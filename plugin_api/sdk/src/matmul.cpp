@@ -71,7 +71,7 @@ class MatmulMatcher {
   }
 
   bool read_access(const tg_inst& access, int matrix) {
-    matrices_[matrix].binding = static_cast<std::uint32_t>(operand(access, 0).imm);
+    matrices_[matrix].binding = operand(access, 0).imm;
     std::uint32_t index = access.args[1];
     for (; kernel_.insts[index].op == TG_OP_ADD; index = kernel_.insts[index].args[0]) {
       if (!read_term(kernel_.insts[index].args[1], matrix)) return false;
@@ -92,10 +92,9 @@ class MatmulMatcher {
       axes_[position].strides[matrix] += stride;
     } else if (factor.op == TG_OP_CONST) {
       place.offset += stride * integer_from_bits(factor.dtype, factor.imm);
-    } else if (factor.op == TG_OP_SCALAR && place.scalar_stride == 0 && factor.imm <= UINT16_MAX) {
-      place.scalar_stride = stride;
-      place.scalar = static_cast<std::uint16_t>(factor.imm);
-      place.scalar_dtype = factor.dtype;
+    } else if (factor.op == TG_OP_SCALAR && place.slices.back().stride == 0) {
+      *std::ranges::find(place.slices, 0, &Matrix::Slice::stride) = {
+          stride, static_cast<std::uint32_t>(factor.imm), factor.dtype};
     } else {
       return false;
     }
@@ -138,8 +137,11 @@ class MatmulMatcher {
 }  // namespace
 
 std::int64_t Matrix::start(const std::uint64_t* scalars) const {
-  if (scalar_stride == 0) return offset;
-  return offset + scalar_stride * integer_from_bits(scalar_dtype, scalars[scalar]);
+  std::int64_t index = offset;
+  for (const auto& [stride, scalar, dtype] : slices) {
+    if (stride != 0) index += stride * integer_from_bits(static_cast<int>(dtype), scalars[scalar]);
+  }
+  return index;
 }
 
 std::optional<Matmul> match_matmul(const tg_kernel& kernel) {

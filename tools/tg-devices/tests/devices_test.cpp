@@ -73,6 +73,7 @@ TEST_CASE("the report describes each plugin and device, and marks the default") 
 }
 
 TEST_CASE("a plugin that is unwell is one line, and hides no other") {
+  // The digit is no part of a name, so the last takes REF's.
   const Machine machine({"crashes", "exits", "absent", "dies_early", "wrong", "ref2"});
   machine.folder.write("tg_text.so", "not a library");
   fs::create_symlink("nowhere", machine.file("dangling"));

@@ -1,6 +1,7 @@
 // Recognises a matrix product in a structured kernel, for a plugin that has a routine for one.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -12,10 +13,13 @@ namespace tg::sdk {
 struct Matrix {
   std::int64_t batch_stride = 0, row_stride = 0, column_stride = 0;
   std::int64_t offset = 0;
-  /// A slice begins at a scalar of the dispatch, times this stride.
-  std::int64_t scalar_stride = 0;
-  std::uint32_t binding = TG_NO_VALUE;
-  std::uint16_t scalar = 0, scalar_dtype = TG_I64;
+  std::uint64_t binding = TG_NO_VALUE;
+  /// A slice begins at a scalar of the dispatch, times a stride. Unused ones have a stride of 0.
+  struct Slice {
+    std::int64_t stride = 0;
+    std::uint32_t scalar = 0, dtype = TG_I64;
+  };
+  std::array<Slice, 4> slices;
 
   /// The index of the first element in one dispatch.
   std::int64_t start(const std::uint64_t* scalars) const;
