@@ -102,11 +102,21 @@ void Accumulator::absorb(const Accumulator& other) {
   set(combine(held, other.get()));
 }
 
+void Accumulator::absorb(const std::function<Value(Value, int)>& fetch) {
+  const State held = get();
+  set(combine(held, {fetch(held.value, 0), held.position ? fetch(held.position, 1) : Value{}}));
+}
+
+std::vector<Value> Accumulator::state() const {
+  const State held = get();
+  return held.position ? std::vector{held.value, held.position} : std::vector{held.value};
+}
+
 Value Accumulator::result() const {
   return emitter_->builder().get(variables_.position ? variables_.position : variables_.value);
 }
 
-Value Accumulator::folded_result() const {
+void Accumulator::fold_lanes() {
   ir::Builder& builder = emitter_->builder();
   State state = get();
   for (int half = state.value.lanes / 2; half > 0; half /= 2) {
@@ -119,7 +129,8 @@ Value Accumulator::folded_result() const {
     const State low = part(0);
     state = combine(low, part(half));
   }
-  return state.position ? state.position : state.value;
+  variables_ = {builder.variable(state.value),
+                state.position ? builder.variable(state.position) : Value{}};
 }
 
 }  // namespace tg::lower

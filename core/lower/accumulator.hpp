@@ -16,9 +16,13 @@ class Accumulator {
   /// Takes in the reduction's value at the point, in the lanes that are active.
   void add(Point& point, Value active);
   void absorb(const Accumulator& other);
+  /// Takes in another thread's state. `fetch` is given each part of ours, with its number.
+  void absorb(const std::function<Value(Value, int)>& fetch);
+  /// Leaves one lane, with the result over all of them.
+  void fold_lanes();
   Value result() const;
-  /// The result over all lanes.
-  Value folded_result() const;
+  /// The value, and the position if there is one.
+  std::vector<Value> state() const;
 
  private:
   struct State {

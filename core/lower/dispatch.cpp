@@ -1,12 +1,15 @@
 #include "lower/dispatch.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "lower/loops.hpp"
+#include "lower/row_tiles.hpp"
+#include "schedule/schedule.hpp"
 
 namespace tg::lower {
 namespace {
+
+using schedule::cores_of;
 
 /// Instructions on single elements that repay handing them to another thread.
 constexpr std::int64_t least_task_work = 1 << 17;
@@ -20,24 +23,9 @@ constexpr std::int64_t page_bytes = 4096;
 constexpr std::int64_t rows_with_contraction = 128;
 constexpr std::int64_t most_scratch_bytes = 16 << 20;
 
-std::int64_t cores_of(const tg_target& target) { return std::max<std::int64_t>(target.cores, 1); }
-
 std::int64_t work_per_point(const Stage& stage) {
   return volume(stage.reduce_axes) * (cost(stage.body()) + std::ssize(stage.reductions)) +
          cost(stage.epilogue()) + 2 * std::ssize(stage.stores);
-}
-
-void append(Axes& axes, const Axes& more) { axes.insert(axes.end(), more.begin(), more.end()); }
-
-/// Cuts the reduce axes to `sizes` (one for every axis), and returns the stage that joins the
-/// parts.
-std::optional<Stage> split(Stage& stage, Sizes sizes, int innermost, Dispatch& dispatch,
-                           Program& program) {
-  std::ranges::copy(extents(stage.axes), sizes.begin());
-  const Tiles parts = tile(stage, sizes, program);
-  if (parts.axes.empty()) return std::nullopt;
-  append(dispatch.tasks, parts.axes);
-  return split_reduction(stage, parts.axes, innermost, program);
 }
 
 class LoopSharer {
@@ -56,7 +44,7 @@ class LoopSharer {
            grown(granules(stage_.reduce_axes), extents(stage_.reduce_axes), part_depth())) {
         sizes.push_back(size);
       }
-      finish = split(stage_, sizes, plan_.variable, dispatch, program_);
+      finish = split_reduction(stage_, sizes, plan_.variable, dispatch.tasks, program_);
     }
     const std::int64_t wanted = ceil_div(
         cores_of(target_) == 1 ? 1 : tasks_per_core * cores_of(target_), volume(dispatch.tasks));
@@ -122,116 +110,63 @@ std::optional<Stage> share_product(Part& part, const RegisterTile& registers, Di
                                    Program& program, const tg_target& target) {
   Stage& stage = part.stage;
   const Sizes task = choose_sharing(stage, registers, target).task;
-  std::optional<Stage> finish =
-      split(stage, task, stage.axes[registers.vector_axis].variable, dispatch, program);
+  std::optional<Stage> finish = split_reduction(
+      stage, task, stage.axes[registers.vector_axis].variable, dispatch.tasks, program);
   append(dispatch.tasks, tile(stage, task, program).axes);
   return finish;
 }
 
-class RowSharer {
- public:
-  RowSharer(schedule::Kernel& kernel, Program& program, const tg_target& target)
-      : kernel_(kernel), program_(program), target_(target) {
-    for (const int variable : kernel.rows[0]) rows_.push_back(row_axis(0, variable));
+Sizes row_tile_sizes(const schedule::Kernel& kernel, const Program& program,
+                     const tg_target& target) {
+  const Axes axes = row_axes(kernel);
+  const std::int64_t rows = volume(axes);
+  std::int64_t bytes = 0;
+  std::int64_t work = 0;
+  for (const Stage& stage : kernel.stages) {
+    work += volume(stage.axes) / rows * work_per_point(stage);
+    for (const schedule::Store& store : stage.stores)
+      bytes += program.arrays[store.array].bytes() / rows;
   }
-
-  Dispatch share() {
-    const Sizes sizes = tile_sizes();
-    Dispatch dispatch;
-    std::vector<Index> starts;
-    for (std::size_t row = 0; row < rows_.size(); ++row) {
-      Substitution unused;
-      Axis axis = rows_[row];
-      dispatch.tasks.push_back(cut(axis, sizes[row], program_.variable_count++, unused));
-      starts.push_back(dispatch.tasks.back().index() * sizes[row]);
-    }
-    for (std::size_t i = 0; i < kernel_.stages.size(); ++i)
-      shrink_internal_arrays(i, sizes, starts, dispatch);
-    for (std::size_t i = 0; i < kernel_.stages.size(); ++i) {
-      Stage& stage = kernel_.stages[i];
-      flatten(stage, program_);
-      Substitution substitution;
-      for (std::size_t row = 0; row < rows_.size(); ++row) {
-        cut(row_axis(i, kernel_.rows[i][row]), sizes[row], dispatch.tasks[row].variable,
-            substitution);
-      }
-      stage.substitute(substitution);
-      dispatch.parts.push_back({stage, choose_register_tile(stage, target_)});
-    }
-    return dispatch;
+  const bool multiplies = kernel.stages.front().is_contraction();
+  // A third of what is in the first cache is the row being read.
+  const auto room = static_cast<std::int64_t>(multiplies ? target.cache_bytes[1] * 3 / 5
+                                                         : target.cache_bytes[0] / 3);
+  std::int64_t wanted =
+      std::min(room / std::max<std::int64_t>(bytes, 1), multiplies ? rows_with_contraction : rows);
+  if (cores_of(target) > 1 && work * rows > 2 * least_task_work) {
+    wanted = std::min(wanted, ceil_div(rows, 2 * cores_of(target)));
   }
+  wanted = std::max(wanted, kernel.least_rows);
+  Sizes granules(axes.size(), 1);
+  if (!granules.empty() && wanted >= 16) granules.back() = multiplies ? 24 : 16;
+  return grown(granules, extents(axes), wanted);
+}
 
- private:
-  Axis& row_axis(std::size_t stage, int variable) {
-    return *std::ranges::find(kernel_.stages[stage].axes, variable, &Axis::variable);
+Dispatch share_rows(schedule::Kernel& kernel, Program& program, const tg_target& target) {
+  const RowTiles tiles(kernel, row_tile_sizes(kernel, program, target), program);
+  Dispatch dispatch{.tasks = tiles.axes()};
+  const auto limit = static_cast<std::int64_t>(target.max_private_bytes / 2);
+  std::int64_t room = limit != 0 ? std::min(limit, most_scratch_bytes) : most_scratch_bytes;
+  for (const int array : kernel.internal) {
+    const schedule::Array tile = tiles.tile_of(array);
+    if (tile.bytes() > room) continue;
+    room -= tile.bytes();
+    dispatch.scratch[array] = product(tile.shape);
+    program.arrays[array].strides = tile.strides;
+    program.arrays[array].origin = tile.origin;
   }
-
-  Sizes tile_sizes() const {
-    const std::int64_t rows = volume(rows_);
-    std::int64_t bytes = 0;
-    std::int64_t work = 0;
-    for (const Stage& stage : kernel_.stages) {
-      work += volume(stage.axes) / rows * work_per_point(stage);
-      for (const schedule::Store& store : stage.stores)
-        bytes += program_.arrays[store.array].bytes() / rows;
-    }
-    const bool multiplies = kernel_.stages.front().is_contraction();
-    const auto cache = static_cast<std::int64_t>(multiplies ? target_.cache_bytes[1] * 3 / 5
-                                                            : target_.cache_bytes[0] / 2);
-    // The row that is read counts as much as the largest that is written.
-    std::int64_t wanted =
-        std::min(cache / std::max<std::int64_t>(multiplies ? bytes : bytes * 3 / 2, 1),
-                 multiplies ? rows_with_contraction : rows);
-    if (cores_of(target_) > 1 && work * rows > 2 * least_task_work)
-      wanted = std::min(wanted, ceil_div(rows, 2 * cores_of(target_)));
-    wanted = std::max(wanted, kernel_.least_rows);
-    Sizes granules(rows_.size(), 1);
-    if (!granules.empty() && wanted >= 16) granules.back() = multiplies ? 24 : 16;
-    return grown(granules, extents(rows_), wanted);
+  for (Stage& stage : tiles.cut_stages()) {
+    const std::optional<RegisterTile> tile = choose_register_tile(stage, target);
+    dispatch.parts.push_back({std::move(stage), tile});
   }
-
-  /// Only one tile of an internal array exists at a time, in each task's own memory.
-  void shrink_internal_arrays(std::size_t writer, const Sizes& sizes,
-                              const std::vector<Index>& starts, Dispatch& dispatch) {
-    for (const schedule::Store& store : kernel_.stages[writer].stores) {
-      if (std::ranges::count(kernel_.internal, store.array) == 0) continue;
-      schedule::Array& array = program_.arrays[store.array];
-      schedule::Array tile = array;
-      std::vector<Index> origin(array.shape.size());
-      for (std::size_t row = 0; row < rows_.size(); ++row) {
-        const Index index = row_axis(writer, kernel_.rows[writer][row]).index();
-        const auto dim = std::ranges::find(store.coordinates, index) - store.coordinates.begin();
-        tile.shape[dim] = sizes[row];
-        origin[dim] = starts[row] * -1;
-      }
-      std::vector<int> order(array.shape.size());
-      std::iota(order.begin(), order.end(), 0);
-      std::ranges::stable_sort(order, std::greater(), [&](int dim) { return array.strides[dim]; });
-      tile.lay_out(order);
-
-      const auto limit = static_cast<std::int64_t>(target_.max_private_bytes / 2);
-      if (scratch_bytes_ + tile.bytes() >
-          (limit != 0 ? std::min(limit, most_scratch_bytes) : most_scratch_bytes))
-        continue;
-      scratch_bytes_ += tile.bytes();
-      dispatch.scratch[store.array] = product(tile.shape);
-      array.strides = tile.strides;
-      array.origin = tile.address(origin);
-    }
-  }
-
-  schedule::Kernel& kernel_;
-  Program& program_;
-  const tg_target& target_;
-  Axes rows_;
-  std::int64_t scratch_bytes_ = 0;
-};
+  return dispatch;
+}
 
 }  // namespace
 
 std::vector<Dispatch> make_dispatches(schedule::Kernel kernel, Program& program,
                                       const tg_target& target) {
-  if (kernel.stages.size() > 1) return {RowSharer(kernel, program, target).share()};
+  if (kernel.stages.size() > 1) return {share_rows(kernel, program, target)};
   std::vector<Dispatch> dispatches;
   std::optional<Stage> next = std::move(kernel.stages.front());
   flatten(*next, program);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "lower/group_product.hpp"
 #include "lower/product.hpp"
 
 namespace tg::lower {
@@ -14,6 +15,10 @@ struct Part {
   Stage stage;
   /// Set if it is a contraction that is worth tiling.
   std::optional<RegisterTile> tile;
+  /// The same, where a task is a group of threads.
+  std::optional<GroupTile> group_tile;
+  /// In a group: the threads that fold each result together.
+  int team = 1;
 };
 
 /// The parts run in order for each point of `tasks`, and the tasks in any order.
@@ -22,10 +27,14 @@ struct Dispatch {
   std::vector<Part> parts;
   /// Arrays that live in a task's own memory, with their numbers of elements.
   std::map<int, std::int64_t> scratch;
+  int threads = 1;
 };
 
 /// One dispatch, or more where a reduction is split.
 std::vector<Dispatch> make_dispatches(schedule::Kernel kernel, Program& program,
                                       const tg_target& target);
+/// The same for a Target whose tasks are groups of threads.
+std::vector<Dispatch> make_group_dispatches(schedule::Kernel kernel, Program& program,
+                                            const tg_target& target);
 
 }  // namespace tg::lower

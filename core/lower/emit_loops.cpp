@@ -17,11 +17,6 @@ struct Piece {
 };
 using Pieces = std::vector<Piece>;
 
-bool is_multiple_of(const Axis& axis, std::int64_t size) {
-  return axis.extent % size == 0 &&
-         std::ranges::all_of(axis.limits, [&](const Index& limit) { return limit % size == 0; });
-}
-
 /// Turns a square of vectors about its diagonal, by swapping blocks of 1, 2, 4, ... lanes.
 void transpose(ir::Builder& builder, std::vector<Value>& rows) {
   const auto size = static_cast<std::uint32_t>(rows.size());
@@ -162,7 +157,8 @@ class LoopEmitter {
     std::vector<Value> results;
     for (std::size_t reduction = 0; reduction < stage_.reductions.size(); ++reduction) {
       for (std::size_t i = 1; i < all.size(); ++i) all[0][reduction].absorb(all[i][reduction]);
-      results.push_back(all[0][reduction].folded_result());
+      all[0][reduction].fold_lanes();
+      results.push_back(all[0][reduction].result());
     }
     Point(emitter_, plan_.variable, 1).finish(stage_, results);
   }

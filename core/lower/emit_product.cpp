@@ -9,11 +9,6 @@
 namespace tg::lower {
 namespace {
 
-bool uses(const Factor& factor, const Axis& axis) {
-  return std::ranges::any_of(
-      factor.dims, [&](const Factor::Dim& dim) { return dim.coordinate.uses(axis.variable); });
-}
-
 Source substituted(const Source& source, const Substitution& substitution) {
   return {source.array, source.address.substituted(substitution)};
 }
@@ -47,7 +42,7 @@ class StripEmitter {
     Axes inner;
     for (int axis = 0; axis < std::ssize(strip_.axes); ++axis) {
       if (axis == tile_.vector_axis || axis == tile_.row_axis) continue;
-      (uses(strip_.factors[tile_.vector_side], strip_.axes[axis]) ? outer : inner)
+      (strip_.factors[tile_.vector_side].uses(strip_.axes[axis].variable) ? outer : inner)
           .push_back(strip_.axes[axis]);
     }
     outer.push_back(panels);
@@ -209,17 +204,11 @@ class ProductEmitter {
   }
 
   std::string describe() const {
-    const auto join = [](const Sizes& sizes) {
-      std::string text;
-      for (const std::int64_t size : sizes)
-        text += fmt::format("{}{}", text.empty() ? "" : "x", size);
-      return text;
-    };
     const auto how = [&](int side) { return blocking_.staged[side] ? "staged" : "in place"; };
     return fmt::format(
         "blocks {}, strips {}, tiles of {} rows (axis {}, {}) by {} x {} lanes (axis {}, {})",
-        join(blocking_.block), join(blocking_.strip), tile_.rows, tile_.row_axis,
-        how(tile_.row_side()), tile_.vectors, tile_.lanes, tile_.vector_axis,
+        describe_sizes(blocking_.block), describe_sizes(blocking_.strip), tile_.rows,
+        tile_.row_axis, how(tile_.row_side()), tile_.vectors, tile_.lanes, tile_.vector_axis,
         how(tile_.vector_side));
   }
 

@@ -36,18 +36,21 @@ Emitter::Emitter(Program& program, const tg_target& target)
       index_type_(target.index_bits == 64 ? DType::Int64 : DType::Int32) {}
 
 Value Emitter::memory(int array) {
-  if (const auto found = private_.find(array); found != private_.end()) return found->second;
+  if (const auto found = near_.find(array); found != near_.end()) return found->second;
   const DType dtype = array == status_array ? DType::UInt32 : program_.arrays[array].dtype;
   return builder_.buffer(dtype, number_in(bindings_, array));
 }
 
 void Emitter::make_private(int array, std::int64_t elements) {
-  private_[array] = builder_.private_memory(program_.arrays[array].dtype, elements);
+  near_[array] = builder_.private_memory(program_.arrays[array].dtype, elements);
+}
+
+void Emitter::make_shared(int array, std::int64_t elements) {
+  near_[array] = builder_.shared_memory(program_.arrays[array].dtype, elements);
 }
 
 int Emitter::new_private(DType dtype, std::int64_t elements) {
-  const int array = static_cast<int>(program_.arrays.size());
-  program_.arrays.push_back({.dtype = dtype, .shape = {elements}, .strides = {1}});
+  const int array = program_.new_array(dtype, elements);
   make_private(array, elements);
   return array;
 }
@@ -139,6 +142,26 @@ void Emitter::loops(std::span<const Axis> axes, const std::function<void()>& bod
     bind(axes.front().variable, counter);
     loops(axes.subspan(1), body);
   });
+}
+
+void Emitter::at_position(std::span<const Axis> axes, const Index& position,
+                          const std::function<void()>& body) {
+  std::int64_t stride = volume(axes);
+  ExprRef inside;
+  for (const Axis& axis : axes) {
+    stride /= axis.extent;
+    bind(axis.variable, index(position / stride % axis.extent));
+    for (const Index& limit : axis.limits)
+      inside = schedule::both(inside, schedule::within(axis.index(), limit));
+  }
+  when(inside, body);
+}
+
+void Emitter::when(const ExprRef& condition, const std::function<void()>& body) {
+  if (!condition) return body();
+  builder_.begin_if(Point(*this, 0, 1).value(condition));
+  body();
+  builder_.end();
 }
 
 void Emitter::unrolled(std::span<const Axis> axes, const std::function<void()>& body) {

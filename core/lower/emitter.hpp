@@ -32,7 +32,8 @@ class Emitter {
   /// Keeps an array in the invocation's own memory, instead of a buffer.
   void make_private(int array, std::int64_t elements);
   int new_private(DType dtype, std::int64_t elements);
-  bool is_private(int array) const { return private_.contains(array); }
+  /// Keeps an array in the memory that a group shares.
+  void make_shared(int array, std::int64_t elements);
   Value parameter(DType dtype, int position);
 
   /// From now on the variable is `value` + `offset`, or just `offset` if the value is absent.
@@ -46,7 +47,12 @@ class Emitter {
 
   /// Nested loops, outermost first, with the axes' variables bound.
   void loops(std::span<const Axis> axes, const std::function<void()>& body);
-  /// The same with the body repeated for each value. The axes have no limits.
+  /// The body at one row-major position among the axes, unless that is past a limit.
+  void at_position(std::span<const Axis> axes, const Index& position,
+                   const std::function<void()>& body);
+  /// The body where the condition holds. A null one always does.
+  void when(const ExprRef& condition, const std::function<void()>& body);
+  /// Like `loops`, with the body repeated for each value. The axes have no limits.
   void unrolled(std::span<const Axis> axes, const std::function<void()>& body);
   /// The body is given the counter, which is absent where it is always 0.
   void loop(Value end, std::int64_t step, const std::function<void(Value)>& body);
@@ -64,7 +70,8 @@ class Emitter {
   DType index_type_;
   std::vector<int> bindings_;
   std::vector<int> parameters_;
-  std::map<int, Value> private_;
+  /// The arrays that are not in buffers.
+  std::map<int, Value> near_;
   std::unordered_map<int, Binding> variables_;
 };
 

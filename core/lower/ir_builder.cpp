@@ -144,12 +144,20 @@ Value Builder::group_id(DType dtype, int axis) {
   return append(make(TG_OP_GROUP_ID, dtype, 1, {}, axis));
 }
 
+Value Builder::local_id(DType dtype, int axis) {
+  return append(make(TG_OP_LOCAL_ID, dtype, 1, {}, axis));
+}
+
 Value Builder::buffer(DType dtype, int binding) {
   return append(make(TG_OP_BUFFER, dtype, 1, {}, binding));
 }
 
 Value Builder::private_memory(DType dtype, std::int64_t elements) {
   return append(make(TG_OP_PRIVATE, dtype, 1, {}, elements));
+}
+
+Value Builder::shared_memory(DType dtype, std::int64_t elements) {
+  return append(make(TG_OP_SHARED, dtype, 1, {}, elements));
 }
 
 Value Builder::load(Value memory, Value index, int lanes, Value mask) {
@@ -191,6 +199,12 @@ void Builder::begin_if(Value condition) { append(make(TG_OP_IF, no_dtype, 1, {co
 void Builder::end() {
   ensure(!state_->blocks.empty(), "a block is open");
   append(make(TG_OP_END, no_dtype, 1, {state_->blocks.back().opener}));
+}
+
+void Builder::barrier() { append(make(TG_OP_BARRIER, no_dtype, 1)); }
+
+Value Builder::subgroup_xor(Value value, int distance) {
+  return append(make(TG_OP_SUBGROUP_XOR, value.dtype, value.lanes, {value}, distance));
 }
 
 Value Builder::splat(Value value, int lanes) {

@@ -38,10 +38,12 @@ class Builder {
   std::optional<std::int64_t> known(Value value) const;
   Value scalar(DType dtype, int word);
   Value group_id(DType dtype, int axis);
+  Value local_id(DType dtype, int axis);
 
   /// Memory may be declared at any point: it is moved to the kernel's start.
   Value buffer(DType dtype, int binding);
   Value private_memory(DType dtype, std::int64_t elements);
+  Value shared_memory(DType dtype, std::int64_t elements);
   /// A mask that is known to be true is dropped.
   Value load(Value memory, Value index, int lanes = 1, Value mask = {});
   void store(Value memory, Value index, Value value, Value mask = {});
@@ -56,6 +58,8 @@ class Builder {
   void begin_if(Value condition);
   /// Closes the innermost block.
   void end();
+  void barrier();
+  Value subgroup_xor(Value value, int distance);
 
   /// Returns a value that has these lanes already as it is.
   Value splat(Value value, int lanes);

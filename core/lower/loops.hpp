@@ -20,7 +20,10 @@ struct LoopPlan {
   std::string describe(const Stage& stage) const;
 };
 
-/// Simplifies and orders the axes of a flattened stage, and chooses its vectors.
+/// Leaves a flattened stage with few axes, at least one, in the order of its largest access.
+void simplify_axes(Stage& stage, Program& program);
+
+/// Simplifies the axes, and chooses the vectors.
 LoopPlan plan_loops(Stage& stage, Program& program, const tg_target& target);
 
 /// Emits the whole of a flattened stage, for one thread. Returns the schedule in words.

@@ -46,7 +46,6 @@ std::int64_t flops_of(const schedule::Kernel& kernel) {
 
 /// Runs `body` for the group's share of the tasks, and returns the number of groups.
 std::int64_t for_tasks(Emitter& emitter, const Axes& axes, const std::function<void()>& body) {
-  ir::Builder& builder = emitter.builder();
   const tg_target& target = emitter.target();
   const std::int64_t tasks = volume(axes);
   std::int64_t groups = target.cores > 1 ? groups_per_core * target.cores : 1;
@@ -55,25 +54,37 @@ std::int64_t for_tasks(Emitter& emitter, const Axes& axes, const std::function<v
   groups = ceil_div(tasks, share);
 
   const Axis group = emitter.program().new_axis(groups);
-  emitter.bind(group.variable, builder.group_id(emitter.integer(0).dtype, 0));
+  emitter.bind(group.variable, emitter.builder().group_id(emitter.integer(0).dtype, 0));
   Axis turn = emitter.program().new_axis(share);
   if (tasks % share != 0) turn.limits.push_back(tasks - group.index() * share);
-  emitter.loops({&turn, 1}, [&] {
-    const Index task = group.index() * share + turn.index();
-    std::int64_t stride = tasks;
-    int conditions = 0;
-    for (const Axis& axis : axes) {
-      stride /= axis.extent;
-      const Value place = emitter.index(task / stride % axis.extent);
-      emitter.bind(axis.variable, place);
-      if (axis.limits.empty()) continue;
-      builder.begin_if(builder.apply(TG_OP_LT, place, emitter.count(axis)));
-      ++conditions;
-    }
-    body();
-    for (; conditions > 0; --conditions) builder.end();
-  });
+  emitter.loops({&turn, 1},
+                [&] { emitter.at_position(axes, group.index() * share + turn.index(), body); });
   return groups;
+}
+
+void emit_for_cores(Emitter& emitter, const Dispatch& dispatch, Step& step) {
+  for (const auto& [array, elements] : dispatch.scratch) emitter.make_private(array, elements);
+  step.schedule = fmt::format("{} tasks", volume(dispatch.tasks));
+  step.grid[0] = static_cast<std::uint32_t>(for_tasks(emitter, dispatch.tasks, [&] {
+    for (const Part& part : dispatch.parts) {
+      step.schedule += "; " + (part.tile ? emit_product(emitter, part.stage, *part.tile)
+                                         : emit_loops(emitter, part.stage));
+    }
+  }));
+}
+
+void emit_for_groups(Emitter& emitter, const Dispatch& dispatch, Step& step) {
+  for (const auto& [array, elements] : dispatch.scratch) emitter.make_shared(array, elements);
+  step.schedule = fmt::format("{} groups of {}", volume(dispatch.tasks), dispatch.threads);
+  Group group(emitter, dispatch.threads);
+  step.grid = group.for_groups(dispatch.tasks, [&] {
+    for (const Part& part : dispatch.parts) {
+      if (&part != &dispatch.parts.front()) emitter.builder().barrier();
+      step.schedule +=
+          "; " + (part.group_tile ? emit_group_product(group, part.stage, *part.group_tile)
+                                  : emit_group_loops(group, part.stage, part.team));
+    }
+  });
 }
 
 void complete(Step& step, const Program& program, const tg_target& target) {
@@ -88,15 +99,10 @@ void complete(Step& step, const Program& program, const tg_target& target) {
 Step emit(const Dispatch& dispatch, const std::string& name, Program& program,
           const tg_target& target, const Options& options) {
   Emitter emitter(program, target);
-  for (const auto& [array, elements] : dispatch.scratch) emitter.make_private(array, elements);
-  Step step{.schedule = fmt::format("{} tasks", volume(dispatch.tasks))};
-  step.grid[0] = static_cast<std::uint32_t>(for_tasks(emitter, dispatch.tasks, [&] {
-    for (const Part& part : dispatch.parts) {
-      step.schedule += "; " + (part.tile ? emit_product(emitter, part.stage, *part.tile)
-                                         : emit_loops(emitter, part.stage));
-    }
-  }));
-  const ir::Kernel kernel = emitter.builder().finish(name);
+  Step step;
+  (schedule::has_groups(target) ? emit_for_groups : emit_for_cores)(emitter, dispatch, step);
+  ir::Kernel kernel = emitter.builder().finish(name);
+  kernel.group_size[0] = dispatch.threads;
   if (options.keep_stages) step.scheduled_text = ir::to_text(kernel);
   step.kernel = ir::legalize(kernel, target);
   step.slots = emitter.bindings();
@@ -108,7 +114,8 @@ Step emit(const Dispatch& dispatch, const std::string& name, Program& program,
 std::vector<Step> scheduled_steps(const schedule::Kernel& kernel, Program& program,
                                   const tg_target& target, const Options& options) {
   std::vector<Step> steps;
-  for (const Dispatch& dispatch : make_dispatches(kernel, program, target)) {
+  const auto cut_up = schedule::has_groups(target) ? make_group_dispatches : make_dispatches;
+  for (const Dispatch& dispatch : cut_up(kernel, program, target)) {
     steps.push_back(
         emit(dispatch, name_of(kernel) + (steps.empty() ? "" : "_join"), program, target, options));
   }

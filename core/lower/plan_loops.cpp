@@ -16,41 +16,39 @@ constexpr double gather_cost = 0.8;
 constexpr double scatter_cost = 1.6;
 constexpr double transpose_cost = 7;
 
-bool is_consecutive(const Index& address, const Axis& axis) {
-  return address.factor_of(axis.variable) == 1 && address.is_linear_in(axis.variable);
-}
-
 int lanes_along(const Axis& axis, int lanes) {
   return axis.extent >= lanes
              ? lanes
              : static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(axis.extent)));
 }
 
+/// Loops follow the access that touches the most memory.
+void order_axes(Stage& stage) {
+  const Axes all = stage.all_axes();
+  Index main;
+  double most = 0;
+  for (const Access& access : accesses(stage)) {
+    // On a tie, a store wins: a line that is written in parts is also read.
+    double bytes = static_cast<double>(element_size(access.dtype)) * (access.is_store ? 1.01 : 1);
+    for (const Axis& axis : all) {
+      if (access.coordinates[0].uses(axis.variable)) bytes *= static_cast<double>(axis.extent);
+    }
+    if (bytes <= most) continue;
+    most = bytes;
+    main = access.coordinates[0];
+  }
+  const auto step = [&](const Axis& axis) {
+    return main.uses(axis.variable) ? main.step(axis.variable) : most;
+  };
+  std::ranges::stable_sort(stage.axes, std::greater(), step);
+  const auto seeks_position = [](const auto& reduction) { return reduction.position != nullptr; };
+  if (std::ranges::any_of(stage.reductions, seeks_position)) return;
+  std::ranges::stable_sort(stage.reduce_axes, std::greater(), step);
+}
+
 class Planner {
  public:
   Planner(Stage& stage, const tg_target& target) : stage_(stage), lanes_(lanes_of(stage, target)) {}
-
-  /// Loops follow the access that touches the most memory.
-  void order_axes() {
-    const Axes all = stage_.all_axes();
-    Index main;
-    double most = 0;
-    for (const Access& access : accesses(stage_)) {
-      // On a tie, a store wins: a line that is written in parts is also read.
-      double bytes = static_cast<double>(element_size(access.dtype)) * (access.is_store ? 1.01 : 1);
-      for (const Axis& axis : all) {
-        if (access.coordinates[0].uses(axis.variable)) bytes *= static_cast<double>(axis.extent);
-      }
-      if (bytes <= most) continue;
-      most = bytes;
-      main = access.coordinates[0];
-    }
-    const auto step = [&](const Axis& axis) {
-      return main.uses(axis.variable) ? main.step(axis.variable) : most;
-    };
-    std::ranges::stable_sort(stage_.axes, std::greater(), step);
-    if (!seeks_position()) std::ranges::stable_sort(stage_.reduce_axes, std::greater(), step);
-  }
 
   LoopPlan choose() {
     accesses_ = accesses(stage_);
@@ -95,11 +93,6 @@ class Planner {
       }
     }
     return schedule::lanes_for(DType::Float32, target);
-  }
-
-  bool seeks_position() const {
-    return std::ranges::any_of(stage_.reductions,
-                               [](const auto& reduction) { return reduction.position != nullptr; });
   }
 
   bool may_transpose() const { return stage_.is_map() && stage_.lookups.empty(); }
@@ -172,29 +165,27 @@ class Planner {
   double depth_ = 1;
 };
 
-std::string join_extents(const Axes& axes) {
-  std::string text;
-  for (const Axis& axis : axes) text += fmt::format("{}{}", text.empty() ? "" : "x", axis.extent);
-  return text;
-}
-
 }  // namespace
 
 std::string LoopPlan::describe(const Stage& stage) const {
-  return fmt::format("loops {}{}{}, {} x {} lanes along the last {}{}", join_extents(stage.axes),
-                     stage.reduce_axes.empty() ? "" : " folding ", join_extents(stage.reduce_axes),
-                     unroll, lanes, is_reduced ? "folded axis" : "axis",
-                     transposed.empty() ? "" : ", transposed in registers");
+  return fmt::format(
+      "loops {}{}{}, {} x {} lanes along the last {}{}", describe_sizes(extents(stage.axes)),
+      stage.reduce_axes.empty() ? "" : " folding ", describe_sizes(extents(stage.reduce_axes)),
+      unroll, lanes, is_reduced ? "folded axis" : "axis",
+      transposed.empty() ? "" : ", transposed in registers");
+}
+
+void simplify_axes(Stage& stage, Program& program) {
+  expand_contraction(stage);
+  split_divided_axes(stage, program);
+  order_axes(stage);
+  join_axes(stage);
+  if (stage.axes.empty()) stage.axes.push_back(program.new_axis(1));
 }
 
 LoopPlan plan_loops(Stage& stage, Program& program, const tg_target& target) {
-  expand_contraction(stage);
-  split_divided_axes(stage, program);
-  Planner planner(stage, target);
-  planner.order_axes();
-  join_axes(stage);
-  if (stage.axes.empty()) stage.axes.push_back(program.new_axis(1));
-  return planner.choose();
+  simplify_axes(stage, program);
+  return Planner(stage, target).choose();
 }
 
 }  // namespace tg::lower

@@ -175,7 +175,7 @@ class Model {
   }
 
   Sharing best_sharing() const {
-    const std::int64_t cores = std::max<std::int64_t>(target_.cores, 1);
+    const std::int64_t cores = schedule::cores_of(target_);
     const Sizes whole = extents(axes_);
     Sharing best{whole, block(whole).cycles};
     if (cores == 1) return best;

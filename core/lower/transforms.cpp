@@ -96,6 +96,21 @@ std::int64_t product(std::span<const std::int64_t> sizes) {
   return std::accumulate(sizes.begin(), sizes.end(), std::int64_t{1}, std::multiplies());
 }
 
+std::string describe_sizes(const Sizes& sizes) {
+  std::string text;
+  for (const std::int64_t size : sizes) text += (text.empty() ? "" : "x") + std::to_string(size);
+  return text;
+}
+
+bool is_multiple_of(const Axis& axis, std::int64_t size) {
+  return axis.extent % size == 0 &&
+         std::ranges::all_of(axis.limits, [&](const Index& limit) { return limit % size == 0; });
+}
+
+bool is_consecutive(const Index& address, const Axis& axis) {
+  return address.factor_of(axis.variable) == 1 && address.is_linear_in(axis.variable);
+}
+
 void flatten(Stage& stage, const Program& program) {
   Rewriter rewriter([&](Expr expr) {
     if (expr.kind != Expr::Kind::Load) return make(std::move(expr));
@@ -227,15 +242,21 @@ namespace {
 /// Adds a store of `value` to a new array, and returns the load that reads it back.
 ExprRef pass_on(const ExprRef& value, const Index& address, std::int64_t elements, Stage& stage,
                 Program& program) {
-  const int array = static_cast<int>(program.arrays.size());
-  program.arrays.push_back({.dtype = value->dtype, .shape = {elements}, .strides = {1}});
+  const int array = program.new_array(value->dtype, elements);
   stage.stores.push_back({array, {address}, value});
   return schedule::load(value->dtype, array, {address});
 }
 
 }  // namespace
 
-Stage split_reduction(Stage& stage, const Axes& tiles, int innermost, Program& program) {
+void append(Axes& axes, const Axes& more) { axes.insert(axes.end(), more.begin(), more.end()); }
+
+std::optional<Stage> split_reduction(Stage& stage, Sizes sizes, int innermost, Axes& tasks,
+                                     Program& program) {
+  std::ranges::copy(extents(stage.axes), sizes.begin());
+  const Axes tiles = tile(stage, sizes, program).axes;
+  if (tiles.empty()) return std::nullopt;
+  append(tasks, tiles);
   Stage finish{.axes = stage.axes, .reduce_axes = tiles};
   finish.lookups = std::exchange(stage.lookups, {});
   finish.stores = std::exchange(stage.stores, {});

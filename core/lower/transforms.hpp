@@ -26,6 +26,13 @@ using Sizes = std::vector<std::int64_t>;
 
 Sizes extents(std::span<const Axis> axes);
 std::int64_t product(std::span<const std::int64_t> sizes);
+/// Such as "2x3".
+std::string describe_sizes(const Sizes& sizes);
+
+/// Whether the number of the axis's values is always a multiple of `size`.
+bool is_multiple_of(const Axis& axis, std::int64_t size);
+/// Whether the address moves to the next element with each step along the axis.
+bool is_consecutive(const Index& address, const Axis& axis);
 
 /// Replaces coordinates by addresses, and masks each load that might leave its array.
 void flatten(Stage& stage, const Program& program);
@@ -63,8 +70,12 @@ void grow(Sizes& sizes, const Sizes& limits, std::span<const int> order,
 /// The same for all positions, up to a product of `budget`.
 Sizes grown(Sizes granules, const Sizes& limits, std::int64_t budget);
 
-/// Makes `stage` store a partial result for each tile of its reduce axes, and returns the stage
-/// that finishes the work. `innermost` is the axis that the partial results are contiguous along.
-Stage split_reduction(Stage& stage, const Axes& tiles, int innermost, Program& program);
+void append(Axes& axes, const Axes& more);
+
+/// Cuts the reduce axes to their `sizes`, which has one for each of Stage::all_axes, and adds the
+/// axes that count the parts to `tasks`. If there are several, `stage` then stores a partial result
+/// for each, contiguous along the axis `innermost`, and the stage that joins them is returned.
+std::optional<Stage> split_reduction(Stage& stage, Sizes sizes, int innermost, Axes& tasks,
+                                     Program& program);
 
 }  // namespace tg::lower

@@ -97,6 +97,18 @@ bool has_interleaved_rows(const Stage& stage, const std::vector<int>& rows,
   return along != none && across < along;
 }
 
+/// A group's threads see each other's results only in shared memory, so one row of them must fit.
+bool suits_a_group(const Kernel& kernel, std::int64_t rows, const Program& program,
+                   const tg_target& target) {
+  std::int64_t bytes = 0;
+  for (const Stage& stage : kernel.stages) {
+    if (stage.is_contraction()) return false;
+    if (&stage == &kernel.stages.back()) break;
+    for (const Store& store : stage.stores) bytes += program.arrays[store.array].bytes() / rows;
+  }
+  return bytes * kernel.least_rows <= static_cast<std::int64_t>(target.shared_bytes / 2);
+}
+
 /// Also sets the kernel's `least_rows`.
 bool pays(Kernel& kernel, const Program& program, const tg_target& target) {
   std::int64_t rows = 1;
@@ -127,13 +139,14 @@ bool pays(Kernel& kernel, const Program& program, const tg_target& target) {
     }
   }
   if (interleaved) kernel.least_rows = std::min(rows, rows_when_interleaved);
+  if (has_groups(target) && !suits_a_group(kernel, rows, program, target)) return false;
   if (work < little_work) return true;
   if (interleaved &&
       longest_row * kernel.least_rows * 4 > static_cast<std::int64_t>(target.cache_bytes[1])) {
     return false;
   }
   const std::int64_t tiles = graph::ceil_div(rows, kernel.least_rows);
-  const std::int64_t cores = std::max<std::int64_t>(target.cores, 1);
+  const std::int64_t cores = cores_of(target);
   return 4 * tiles >= 3 * graph::round_up(tiles, cores);
 }
 

@@ -52,6 +52,12 @@ void hoist_shrinking_kernels(Program& program);
 
 Program make_program(const graph::FlatGraph& graph, const tg_target& target, bool fuse);
 
+/// Whether the Target runs groups of many threads, as a GPU does.
+inline bool has_groups(const tg_target& target) { return target.max_group_invocations > 1; }
+inline std::int64_t cores_of(const tg_target& target) {
+  return target.cores > 0 ? target.cores : 1;
+}
+
 /// How many values of the dtype the Target computes at once.
 int lanes_for(DType dtype, const tg_target& target);
 

@@ -10,6 +10,10 @@ std::int64_t volume(std::span<const Axis> axes) {
   return count;
 }
 
+bool Factor::uses(int variable) const {
+  return std::ranges::any_of(dims, [&](const Dim& dim) { return dim.coordinate.uses(variable); });
+}
+
 Substitution Factor::coordinates() const {
   Substitution substitution;
   for (const Dim& dim : dims) substitution[dim.variable] = dim.coordinate;

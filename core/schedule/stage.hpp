@@ -56,6 +56,7 @@ struct Factor {
   std::vector<Dim> dims;
   ExprRef value;
 
+  bool uses(int variable) const;
   /// From the factor's own coordinates to the stage's axes.
   Substitution coordinates() const;
 };
@@ -148,6 +149,10 @@ struct Program {
   int variable_count = 0;
 
   Axis new_axis(std::int64_t extent) { return {variable_count++, extent}; }
+  int new_array(DType dtype, std::int64_t elements) {
+    arrays.push_back({.dtype = dtype, .shape = {elements}, .strides = {1}});
+    return static_cast<int>(arrays.size()) - 1;
+  }
 };
 
 std::string to_text(const Kernel& kernel);
