@@ -8,8 +8,8 @@ include(CMakeDependentOption)
 option(TG_WITH_LLVM "Allow the plugins that need LLVM" ON)
 cmake_dependent_option(TG_PLUGIN_CPU "Build the CPU plugin" ON TG_WITH_LLVM OFF)
 option(TG_PLUGIN_REF "Build the reference interpreter" ON)
-cmake_dependent_option(TG_BUILD_TESTS "Build the tests, which need CPU and REF" ON
-                       "TG_PLUGIN_CPU;TG_PLUGIN_REF" OFF)
+cmake_dependent_option(TG_BUILD_CONFORMANCE "Build tg-conformance" ON TG_PLUGIN_REF OFF)
+cmake_dependent_option(TG_BUILD_TESTS "Build the tests" ON "TG_PLUGIN_CPU;TG_BUILD_CONFORMANCE" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CXX_FLAGS)
   set(CMAKE_BUILD_TYPE Release)
