@@ -40,6 +40,5 @@ if(TG_BUILD_TESTS)
   target_link_libraries(runtime_probe PRIVATE tg::core)
   set_target_properties(runtime_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
   add_dependencies(test_runtime runtime_probe)
-  target_compile_definitions(test_tensor PRIVATE
-                             TG_TEST_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/tensor/tests")
+  target_link_libraries(test_tensor PRIVATE tg_conformance_kit)
 endif()

@@ -6,6 +6,6 @@ foreach(name cpu ref)
 endforeach()
 
 if(TG_BUILD_TESTS)
-  tg_add_test(plugins tests tg_internal)
+  tg_add_test(plugins tests tg_conformance_kit)
   add_dependencies(test_plugins tg_cpu tg_ref)
 endif()

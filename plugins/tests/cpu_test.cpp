@@ -11,7 +11,7 @@
 #include "tg/sdk/entry.hpp"
 #include "tg/sdk/system.hpp"
 
-namespace tg::testing {
+namespace tg::conformance {
 namespace {
 
 using ir::Builder;
@@ -180,10 +180,11 @@ TEST_CASE("the pool loses no group, whether its threads spin or sleep") {
   tg_binding binding{.bytes = memory.bytes, .access = TG_READ | TG_WRITE};
   REQUIRE(rig.plugin->allocator.import_memory(rig.device, &memory, &binding.buffer, nullptr) ==
           TG_OK);
+  const Rig::Program program = rig.build(counting());
   tg_command command{.size = sizeof command,
                      .bindings = &binding,
                      .binding_count = 1,
-                     .program = rig.load(compile("CPU", rig.target, counting()).blob),
+                     .program = program.get(),
                      .grid = {1, 1, 1}};
   tg_ticket ticket = 0;
   for (std::uint32_t round = 0; round < 20'000; ++round) {
@@ -194,7 +195,6 @@ TEST_CASE("the pool loses no group, whether its threads spin or sleep") {
   }
   CHECK(ticket == 20'000);
   CHECK(counts == expected);
-  rig.plugin->launcher.unload(rig.device, command.program);
   rig.plugin->allocator.free(rig.device, binding.buffer);
 }
 
@@ -238,4 +238,4 @@ TEST_CASE("a cgroup's limits, and its ancestors', bound cores and memory") {
   CHECK(sdk::usable_cores(root) == 1);
 }
 
-}  // namespace tg::testing
+}  // namespace tg::conformance

@@ -37,8 +37,4 @@ class OnDevice {
   Device previous_ = default_device();
 };
 
-using Function = Tensors (*)(const Tensors&);
-/// What write_pytorch_values.py does for each case, by the part of its name before any colon.
-const std::map<std::string, Function>& functions();
-
 }  // namespace tg::test

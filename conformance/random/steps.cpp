@@ -2,9 +2,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "random_graphs_program.hpp"
+#include "program.hpp"
 
-namespace tg::testing {
+namespace tg::conformance {
 namespace {
 
 using fmt::format;
@@ -336,4 +336,4 @@ void Program::write(const Item& x) {
   items_.push_back(aliases[between(0, std::ssize(aliases) - 1)]);
 }
 
-}  // namespace tg::testing
+}  // namespace tg::conformance

@@ -1,6 +1,6 @@
-#include "support.hpp"
+#include "table.hpp"
 
-namespace tg::test {
+namespace tg::pytorch {
 namespace {
 
 Tensors write_through_views(const Tensors& x) {
@@ -163,4 +163,4 @@ const std::map<std::string, Function>& functions() {
   return table;
 }
 
-}  // namespace tg::test
+}  // namespace tg::pytorch

@@ -1,10 +1,10 @@
-#include "random_graphs_program.hpp"
+#include "program.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-namespace tg::testing {
+namespace tg::conformance {
 namespace {
 
 constexpr double rounding = 0x1p-23;
@@ -41,13 +41,16 @@ std::string text_of(const Shape& shape) {
 
 Int Program::any_size() {
   if (chance(2)) return 0;
-  if (scale_ > 1 && chance(40)) return between(100, 700);
-  return chance(55) ? between(1, 6) : one_of<Int>({7, 8, 13, 16, 17, 31, 32, 33, 48, 64, 70, 131});
+  const Int size = scale_ > 1 && chance(40) ? between(100, 700)
+                   : chance(55) ? between(1, 6)
+                                : one_of<Int>({7, 8, 13, 16, 17, 31, 32, 33, 48, 64, 70, 131});
+  return std::min(size, recipe_.largest_size);
 }
 
 DType Program::any_dtype() {
   if (chance(60)) return kFloat32;
-  return one_of({kFloat64, kFloat16, kBFloat16, kInt64, kInt32, kInt16, kInt8, kUInt8});
+  return one_of({recipe_.uses_float64 ? kFloat64 : kFloat32, kFloat16, kBFloat16, kInt64, kInt32,
+                 kInt16, kInt8, kUInt8});
 }
 
 Item Program::name(const std::string& text, const Tensor& tensor, std::shared_ptr<Range> range) {
@@ -148,7 +151,11 @@ std::vector<ProgramOutput> Program::run() {
     add(fmt::format("{}.masked_fill({} == 1, nan)", items_[0].name, holes.name),
         items_[0]->masked_fill(holes.tensor == 1, NAN), *items_[0].range);
   }
-  for (Int steps = between(2, 14); steps > 0; --steps) {
+  const Int steps = between(2, Recipe::most_steps);
+  const auto first_stream = random_();
+  for (Int step = 0; step < steps; ++step) {
+    if (recipe_.dropped[step]) continue;
+    random_.seed(first_stream + step);
     const Item x = chance(75) ? items_.back() : items_[between(0, std::ssize(items_) - 1)];
     (this->*one_of({&Program::view, &Program::view, &Program::view, &Program::pad_or_join,
                     &Program::unary, &Program::smooth, &Program::binary, &Program::binary,
@@ -160,6 +167,7 @@ std::vector<ProgramOutput> Program::run() {
       items_.back()->realize();
     }
   }
+  random_.seed(first_stream + steps);
   for (const Item& item : items_) {
     if (&item == &items_.back() || chance(25)) outputs_.push_back(item);
   }
@@ -178,8 +186,4 @@ std::vector<ProgramOutput> Program::run() {
   return results;
 }
 
-std::vector<ProgramOutput> run_random_program(unsigned seed, Device device, std::string& listing) {
-  return Program(seed, device, listing).run();
-}
-
-}  // namespace tg::testing
+}  // namespace tg::conformance

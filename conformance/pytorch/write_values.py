@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes pytorch_values.txt beside this file: what PyTorch gives for each case of cases.cpp.
+"""Writes values.txt beside this file: what PyTorch gives for each case of cases.cpp.
 
 A case is its name, then one line for each input, output and gradient:
     in|out|grad DTYPE RANK SIZES... STRIDES... ELEMENTS...
@@ -431,4 +431,4 @@ def describe(name: str, function: Function, values: list[Tensor]) -> Iterator[st
 if __name__ == "__main__":
     cases = [*elementwise(), *shapes(), *reductions(), *layers()]
     lines = [f"pytorch {torch.__version__}", *(text for case in cases for text in describe(*case))]
-    Path(__file__).with_name("pytorch_values.txt").write_text("\n".join(lines) + "\n")
+    Path(__file__).with_name("values.txt").write_text("\n".join(lines) + "\n")

@@ -1,6 +1,4 @@
 // Every way of running a random program must agree with the plainest one.
-#include "random_graphs.hpp"
-
 #include <fmt/core.h>
 
 #include <array>
@@ -9,50 +7,24 @@
 #include <numeric>
 
 #include "catch.hpp"
+#include "random/check.hpp"
 #include "tg/runtime.hpp"
 #include "tg/tg.hpp"
 
-namespace tg::testing {
+namespace tg::conformance {
 namespace {
 
-struct Setup {
-  const char* dev;
-  bool fused = true;
-};
-
-constexpr Setup plainest{"REF::scalar", false};
-constexpr std::array machines{Setup{"REF"},
-                              Setup{"REF::scalar,index32,cores=5"},
-                              Setup{"REF::v16,registers=16,cores=3,basic,nofma"},
-                              Setup{"REF::v32,registers=16,cores=64,l1=2048,l2=8192"},
-                              Setup{"REF::bindings=6,cores=2,index32"},
-                              Setup{"REF::cores=2", false}};
+const std::array machines{Setup{"REF"},
+                          Setup{"REF::scalar,index32,cores=5"},
+                          Setup{"REF::v16,registers=16,cores=3,basic,nofma"},
+                          Setup{"REF::v32,registers=16,cores=64,l1=2048,l2=8192"},
+                          Setup{"REF::bindings=6,cores=2,index32"},
+                          Setup{"REF::cores=2", false}};
 #ifdef __x86_64__
 constexpr const char* narrow_cpu = "CPU::-avx512f";
 #else
 constexpr const char* narrow_cpu = "CPU";
 #endif
-
-std::vector<ProgramOutput> run(unsigned seed, const Setup& setup, std::string& listing) {
-  struct Restore {
-    ~Restore() { set_fusion(true); }
-  } const restore;
-  set_fusion(setup.fused);
-  listing.clear();
-  return run_random_program(seed, setup.dev, listing);
-}
-
-/// Empty if they agree.
-std::string difference(const ProgramOutput& actual, const ProgramOutput& expected) {
-  if (actual.shape != expected.shape) return expected.name + " has another shape";
-  for (std::size_t i = 0; i < expected.values.size(); ++i) {
-    if (std::isnan(actual.values[i]) && std::isnan(expected.values[i])) continue;
-    if (std::abs(actual.values[i] - expected.values[i]) <= 2 * expected.error) continue;
-    return fmt::format("element {} of {} is {}, not {} within {:.2}", i, expected.name,
-                       actual.values[i], expected.values[i], 2 * expected.error);
-  }
-  return "";
-}
 
 /// The first fault and the program, or nothing.
 std::string find_fault(unsigned seed) {
@@ -63,16 +35,13 @@ std::string find_fault(unsigned seed) {
                        current.fused ? "fused" : "unfused", fault, listing);
   };
   try {
-    const std::vector<ProgramOutput> expected = run(seed, plainest, listing);
+    const std::vector<ProgramOutput> expected = run_random_program({seed}, plainest, listing);
     // REF goes first, since it reports a stray access where CPU would crash.
     for (const Setup& setup : {machines[0], machines[1 + seed % (machines.size() - 1)],
                                Setup{seed % 3 == 0 ? narrow_cpu : "CPU", seed % 8 != 0}}) {
       current = setup;
-      const std::vector<ProgramOutput> actual = run(seed, setup, listing);
-      for (std::size_t i = 0; i < expected.size(); ++i) {
-        const std::string fault = difference(actual.at(i), expected[i]);
-        if (!fault.empty()) return report(fault);
-      }
+      const std::string fault = difference(run_random_program({seed}, setup, listing), expected);
+      if (!fault.empty()) return report(fault);
     }
   } catch (const Error& error) {
     return report(error.what());
@@ -80,10 +49,11 @@ std::string find_fault(unsigned seed) {
   return "";
 }
 
-/// With its results, for random_graphs_torch.py.
+/// With its results, for random_in_torch.py.
 void print_program(unsigned seed) {
   std::string listing;
-  const std::vector<ProgramOutput> outputs = run_random_program(seed, default_device(), listing);
+  const std::vector<ProgramOutput> outputs =
+      run_random_program({seed}, {default_device().str()}, listing);
   fmt::print("# seed {}\n{}", seed, listing);
   for (const ProgramOutput& output : outputs) {
     fmt::print("check({}, {}, '", output.name, output.error);
@@ -126,4 +96,4 @@ TEST_CASE("random programs are printed for PyTorch to check", "[.print]") {
   }
 }
 
-}  // namespace tg::testing
+}  // namespace tg::conformance

@@ -6,10 +6,10 @@
 #include <memory>
 #include <random>
 
-#include "random_graphs.hpp"
+#include "check.hpp"
 #include "tg/tg.hpp"
 
-namespace tg::testing {
+namespace tg::conformance {
 
 using Int = std::int64_t;
 using Shape = std::vector<Int>;
@@ -40,11 +40,11 @@ struct Item {
   const Tensor* operator->() const { return &tensor; }
 };
 
-/// A program that grows by random steps. Its choices depend on the seed alone.
+/// A program that grows by random steps. Its choices depend on the recipe alone.
 class Program {
  public:
-  Program(unsigned seed, Device device, std::string& listing)
-      : random_(seed), device_(device), listing_(listing) {}
+  Program(const Recipe& recipe, Device device, std::string& listing)
+      : recipe_(recipe), random_(recipe.seed), device_(device), listing_(listing) {}
 
   std::vector<ProgramOutput> run();
 
@@ -93,6 +93,7 @@ class Program {
   void add_product(const std::string& text, const Bilinear& function, const Item& a, const Item& b,
                    Int terms);
 
+  Recipe recipe_;
   std::mt19937 random_;
   Device device_;
   std::string& listing_;
@@ -108,4 +109,4 @@ class Program {
 /// Such as "[2, 3]".
 std::string text_of(const Shape& shape);
 
-}  // namespace tg::testing
+}  // namespace tg::conformance

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs the random programs in PyTorch, which finds the faults that all of tg's devices share.
 
-usage: build/lib/test_schedule '[.print]' | random_graphs_torch.py
+usage: build/lib/test_conformance '[.print]' | random_in_torch.py
 """
 
 import math

@@ -1,0 +1,36 @@
+find_package(Catch2 REQUIRED)
+find_package(CLI11 REQUIRED)
+include(GNUInstallDirs)
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+
+# PyTorch's values go into the program, which therefore needs no file beside it.
+file(READ pytorch/values.txt pytorch_values)
+file(CONFIGURE OUTPUT pytorch_values.inc CONTENT "R\"(@pytorch_values@)\"" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pytorch/values.txt)
+
+# What the suite shares with the tests of the core and the plugins.
+add_library(tg_conformance_kit STATIC rig.cpp pytorch/cases.cpp pytorch/table.cpp
+            random/check.cpp random/program.cpp random/steps.cpp)
+target_include_directories(tg_conformance_kit PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(tg_conformance_kit PRIVATE TG_BIN_TO_LIB="${bin_to_lib}")
+target_link_libraries(tg_conformance_kit PUBLIC tg_internal)
+
+file(GLOB cases CONFIGURE_DEPENDS cases/*.cpp)
+add_executable(tg-conformance compile_only.cpp main.cpp options.cpp session.cpp subject.cpp
+                              suite.cpp worker.cpp ${cases})
+target_link_libraries(tg-conformance PRIVATE tg_conformance_kit Catch2::Catch2 CLI11::CLI11
+                                             ${CMAKE_DL_LIBS})
+set_source_files_properties(session.cpp PROPERTIES COMPILE_DEFINITIONS
+                            TG_CATCH_MAJOR=${Catch2_VERSION_MAJOR})
+set_source_files_properties(options.cpp session.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+add_dependencies(tg-conformance tg_ref)
+
+# The time goes to the core and the plugin, so optimising these would only slow the build.
+if(NOT MSVC)
+  target_compile_options(tg_conformance_kit PRIVATE -O0)
+  target_compile_options(tg-conformance PRIVATE -O0)
+endif()
+
+if(TG_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()
