@@ -14,8 +14,5 @@ if(TG_BUILD_TESTS)
   target_link_libraries(tg_plain_c PRIVATE m)
   set_target_properties(tg_template tg_claim_matmul tg_plain_c PROPERTIES
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/examples)
-
-  tg_add_test(sdk sdk/tests tg::core tg::plugin_sdk)
-  target_compile_definitions(test_sdk PRIVATE TG_EXAMPLES="${PROJECT_BINARY_DIR}/lib/examples")
-  add_dependencies(test_sdk tg_template tg_claim_matmul tg_ref)
+  add_subdirectory(sdk/tests)
 endif()
