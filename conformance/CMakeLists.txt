@@ -18,8 +18,7 @@ target_link_libraries(tg_conformance_kit PUBLIC tg_internal)
 file(GLOB cases CONFIGURE_DEPENDS cases/*.cpp)
 add_executable(tg-conformance compile_only.cpp main.cpp options.cpp session.cpp subject.cpp
                               suite.cpp worker.cpp ${cases})
-target_link_libraries(tg-conformance PRIVATE tg_conformance_kit Catch2::Catch2 CLI11::CLI11
-                                             ${CMAKE_DL_LIBS})
+target_link_libraries(tg-conformance PRIVATE tg_conformance_kit Catch2::Catch2 CLI11::CLI11)
 set_source_files_properties(session.cpp PROPERTIES COMPILE_DEFINITIONS
                             TG_CATCH_MAJOR=${Catch2_VERSION_MAJOR})
 set_source_files_properties(options.cpp session.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

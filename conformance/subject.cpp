@@ -1,7 +1,6 @@
 #include "subject.hpp"
 
-#include <dlfcn.h>
-
+#include "loader/registry.hpp"
 #include "suite.hpp"
 #include "tg/runtime.hpp"
 
@@ -17,12 +16,9 @@ std::string attach(const std::string& dev_or_path) {
   const std::size_t slash = dev_or_path.rfind('/');
   const std::string name = dev_or_path.substr(0, dev_or_path.find(':', slash + 1));
   if (name.find_first_of("/.") == std::string::npos) return dev_or_path;
-  void* library = dlopen(std::filesystem::absolute(name).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) throw std::runtime_error(dlerror());
-  void* entry = dlsym(library, "tg_plugin_entry");
-  expect(entry != nullptr, "{} does not export tg_plugin_entry", name);
-  return add_plugin(reinterpret_cast<tg_plugin_entry_fn>(entry)).name +
-         dev_or_path.substr(name.size());
+  const loader::Plugin& plugin =
+      add_plugin(loader::load_plugin(std::filesystem::absolute(name)).entry);
+  return plugin.name + dev_or_path.substr(name.size());
 }
 
 }  // namespace tg::conformance

@@ -98,8 +98,8 @@ std::string abridged(const std::string& text) {
 }
 
 void expect_bytes(const std::string& actual, const std::string& expected, std::string_view what) {
+  if (actual == expected) return;
   const std::size_t at = std::ranges::mismatch(actual, expected).in1 - actual.begin();
-  if (at == expected.size()) return;
   const auto column = [](const std::string& bytes) {
     Column result{DType::UInt8, {}};
     for (const unsigned char byte : bytes) result.bits.push_back(byte);

@@ -166,7 +166,8 @@ TEST_CASE("kernels compile for a chip that is not here, and are dumped") {
   INFO(report.text);
   CHECK(report.status == 0);
   std::set<std::string> suffixes;
-  for (const std::filesystem::path file : std::filesystem::directory_iterator(folder.path())) {
+  for (const auto& entry : std::filesystem::directory_iterator(folder.path())) {
+    const std::filesystem::path& file = entry.path();
     suffixes.insert(file.extension());
     // A call would need a library that CPU's loader does not supply.
     if (file.extension() == ".s") CHECK(contents_of(file).find("\tbl\t_") == std::string::npos);
