@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "lower/dispatch.hpp"
 #include "lower/loops.hpp"
@@ -149,6 +150,39 @@ std::vector<std::vector<Step>> claimed_steps(Program& program, const tg_target& 
   return claimed;
 }
 
+/// The twin of a kernel, whose own steps are `originals`. `program` is as the scheduler left it.
+Twin make_twin(const schedule::Kernel& kernel, std::span<const Step> originals, Program program,
+               const schedule::MemoryPlan& memory, const tg_target& reference) {
+  const auto shared_arrays = std::ssize(program.arrays);
+  Twin twin{static_cast<int>(originals.size()), scheduled_steps(kernel, program, reference, {})};
+  const auto operand_for = [&](int id, std::uint32_t access) -> Operand {
+    if (id == Emitter::status_array) return {.dtype = DType::UInt32, .bytes = 4};
+    const schedule::Array& array = program.arrays[id];
+    Operand operand{array.dtype, array.shape, array.strides, array.bytes()};
+    const auto user = std::ranges::find_if(
+        originals, [&](const Step& step) { return std::ranges::count(step.slots, id) > 0; });
+    if (id >= shared_arrays || user == originals.end() ||
+        std::ranges::count(kernel.internal, id) > 0)
+      return operand;
+    operand.slot = memory.buffer_of[id];
+    operand.first_use = static_cast<int>(user - originals.begin());
+    operand.read = (access & TG_READ) != 0;
+    operand.compared = (access & TG_WRITE) != 0;
+    return operand;
+  };
+  std::map<int, std::uint32_t> access_of;
+  for (const Step& step : twin.steps) {
+    for (std::size_t i = 0; i < step.slots.size(); ++i)
+      access_of[step.slots[i]] |= step.kernel.binding_access[i];
+  }
+  for (const auto& [id, access] : access_of) twin.operands.push_back(operand_for(id, access));
+  for (Step& step : twin.steps) {
+    for (int& slot : step.slots)
+      slot = static_cast<int>(std::distance(access_of.begin(), access_of.find(slot)));
+  }
+  return twin;
+}
+
 Plan assign_slots(std::vector<Step> steps, const schedule::MemoryPlan& memory,
                   const Program& program) {
   Plan plan;
@@ -174,6 +208,10 @@ Plan assign_slots(std::vector<Step> steps, const schedule::MemoryPlan& memory,
 
 Plan make_plan(const graph::FlatGraph& graph, const tg_target& target, const Options& options) {
   Program program = schedule::make_program(graph, target, options.fuse);
+  // Lowering adds arrays, and lays out internal ones for its own tiles.
+  const Program unlowered = options.reference != nullptr
+                                ? Program{program.arrays, {}, program.variable_count}
+                                : Program{};
   std::vector<Step> steps;
   std::vector<schedule::Usage> usages;
   std::vector<std::vector<Step>> steps_of = claimed_steps(program, target, options);
@@ -191,7 +229,19 @@ Plan make_plan(const graph::FlatGraph& graph, const tg_target& target, const Opt
     usages[first].copied_from = copied_array(kernel.stages.front(), program);
     usages[first].copied_to = kernel.stages.front().stores.front().array;
   }
-  return assign_slots(std::move(steps), plan_memory(graph, program.arrays, usages), program);
+  const schedule::MemoryPlan memory = plan_memory(graph, program.arrays, usages);
+  std::vector<Twin> twins;
+  for (std::size_t i = 0, first = 0; options.reference != nullptr && i < steps_of.size(); ++i) {
+    const auto originals = std::span(steps).subspan(first, steps_of[i].size());
+    if (!memory.skipped[first]) {
+      twins.push_back(
+          make_twin(program.kernels[i], originals, unlowered, memory, *options.reference));
+    }
+    first += originals.size();
+  }
+  Plan plan = assign_slots(std::move(steps), memory, program);
+  plan.twins = std::move(twins);
+  return plan;
 }
 
 }  // namespace tg::lower

@@ -55,11 +55,36 @@ struct Result {
   std::vector<std::int64_t> strides;
 };
 
+/// An array that a Twin binds.
+struct Operand {
+  DType dtype{};
+  std::vector<std::int64_t> shape;
+  std::vector<std::int64_t> strides;
+  std::int64_t bytes = 0;
+  /// The plan's slot, and which of the kernel's steps binds it first. -1 for scratch memory.
+  int slot = -1;
+  int first_use = -1;
+  bool read = false;
+  /// It is a result of the kernel.
+  bool compared = false;
+};
+
+/// The work of one kernel, scheduled for a second Target with the same arrays.
+struct Twin {
+  /// It stands for this many of the plan's steps, after those of the twins before it.
+  int step_count = 0;
+  /// Their `slots` are operands.
+  std::vector<Step> steps;
+  std::vector<Operand> operands;
+};
+
 struct Plan {
   std::vector<Slot> slots;
   std::vector<Step> steps;
   /// Every root, and each node that was stored anyway and that a held node needs.
   std::vector<Result> results;
+  /// Only with Options::reference.
+  std::vector<Twin> twins;
 };
 
 struct Options {
@@ -69,6 +94,8 @@ struct Options {
   /// If set, it is offered the plan's structured kernels, all at once, and answers for each. Those
   /// that it does not claim are scheduled.
   std::function<std::vector<std::optional<tg_claim>>(std::span<const Step>)> offer;
+  /// If set, each kernel gets a Twin for this Target.
+  const tg_target* reference = nullptr;
 };
 
 /// The whole compiler: a pure function, which any thread may call.

@@ -26,19 +26,22 @@ class Devices {
   OpenDevice& open(std::string_view text) try {
     const loader::DevString dev = loader::parse_dev(text);
     OpenDevice*& device = by_spelling_[dev.str()];
-    if (device == nullptr) device = &open(registry().resolve(dev, settings::threads()));
+    if (device == nullptr)
+      device = &open(registry().resolve(dev, settings::threads()), find_reference());
     return *device;
   } catch (const loader::LoadError& error) {
     fail("cannot open the device \"{:.80}\": {}", text, error.what());
   }
 
   OpenDevice& open_best() {
-    // A bad TG_DEBUG throws here, where it cannot pass for a device's fault.
+    // A bad setting throws here, where it cannot pass for a device's fault.
     const bool logs = runtime::logs(runtime::Level::Devices);
+    settings::validate();
+    const std::optional<loader::Candidate> reference = find_reference();
     std::string reasons;
     for (const loader::Candidate& candidate : registry().rank(settings::threads(), reasons)) {
       try {
-        OpenDevice& device = open(candidate);
+        OpenDevice& device = open(candidate, reference);
         if (logs && !reasons.empty()) {
           runtime::log(runtime::Level::Devices, "passed over:" + reasons);
         }
@@ -69,15 +72,39 @@ class Devices {
   }
 
  private:
-  OpenDevice& open(const loader::Candidate& candidate) {
+  static std::string identity_of(const loader::Candidate& candidate) {
     // The Target spells out what the DEV string left to the plugin.
     const tg_target& target = candidate.info.target;
-    const std::string identity = fmt::format("{}:{}:{}:{}", candidate.plugin->name,
-                                             candidate.dev.index, target.renderer, target.arch);
+    return fmt::format("{}:{}:{}:{}", candidate.plugin->name, candidate.dev.index, target.renderer,
+                       target.arch);
+  }
+
+  /// The device that TG_COMPARE names.
+  std::optional<loader::Candidate> find_reference() {
+    const std::string text = settings::compare();
+    if (text.empty()) return std::nullopt;
+    try {
+      return registry().resolve(loader::parse_dev(text), settings::threads());
+    } catch (const loader::LoadError& error) {
+      fail("cannot compare with the device \"{:.80}\": {}", text, error.what());
+    }
+  }
+
+  OpenDevice& open(const loader::Candidate& candidate,
+                   const std::optional<loader::Candidate>& reference) {
+    const std::string identity = identity_of(candidate);
     if (const auto known = by_identity_.find(identity); known != by_identity_.end()) {
       return *known->second;
     }
     OpenDevice& device = storage_.emplace_back(candidate, settings::threads());
+    if (reference && identity_of(*reference) != identity) {
+      try {
+        device.reference = std::make_unique<OpenDevice>(*reference, settings::threads());
+      } catch (const Error&) {
+        device.close();
+        throw;
+      }
+    }
     by_identity_[identity] = &device;
     runtime::log_device(device.driver);
     return device;
@@ -106,6 +133,14 @@ decltype(auto) with_devices(const Use& use) {
 
 std::vector<OpenDevice*> open_devices() {
   return with_devices([](const Devices& devices) { return devices.all(); });
+}
+
+/// A check that silently missed the devices in use would be worse than none.
+void refuse_if_open(std::string_view call) {
+  const std::vector<OpenDevice*> devices = open_devices();
+  if (devices.empty()) return;
+  fail("{}: {} is open already; call this before the first tensor is made, or after tg::shutdown",
+       call, devices.front()->driver.name());
 }
 
 std::atomic<OpenDevice*> the_default = nullptr;
@@ -139,6 +174,16 @@ std::vector<std::string> plugin_folders() {
   for (const auto& folder : settings::plugin_path()) folders.push_back(folder.string());
   folders.push_back(loader::bundled_folder().string());
   return folders;
+}
+
+void set_validate(bool validate) {
+  refuse_if_open("set_validate");
+  settings::set_validate(validate);
+}
+
+void set_compare(std::string dev) {
+  refuse_if_open("set_compare");
+  settings::set_compare(std::move(dev));
 }
 
 void register_plugin(tg_plugin_entry_fn entry) try {

@@ -5,6 +5,7 @@
 
 #include "graph/check.hpp"
 #include "loader/registry.hpp"
+#include "runtime/settings.hpp"
 
 namespace tg::runtime {
 
@@ -58,11 +59,11 @@ std::optional<Compiled> Driver::compile(const tg_kernel& kernel, bool with_sourc
   return Compiled{blob.take(), source.take(), assembly.take(), claim};
 }
 
-tg_program* Driver::load(std::string_view blob) {
+tg_program* Driver::load(std::string_view blob, const ir::Kernel& kernel) {
   tg_program* program = nullptr;
   Sink error;
   check(plugin_.launcher.load(device_, blob.data(), blob.size(), &program, error.get()), error,
-        "load a kernel");
+        "load the kernel " + kernel.name);
   return program;
 }
 
@@ -75,6 +76,32 @@ tg_ticket Driver::submit(std::span<const tg_command> commands, std::uint32_t fla
                               flags, &ticket, error.get()),
       error, "submit work");
   return submitted_ = ticket;
+}
+
+tg_graph* Driver::create_graph(std::span<const tg_command> commands) {
+  if (plugin_.launcher.graph_create == nullptr) return nullptr;
+  tg_graph* graph = nullptr;
+  Sink error;
+  const tg_status status = plugin_.launcher.graph_create(
+      device_, commands.data(), static_cast<std::uint32_t>(commands.size()), &graph, error.get());
+  if (status == TG_OK) return graph;
+  // The commands can still be submitted, and that reports a fault of the device.
+  if (status != TG_DECLINED) {
+    log(Level::Devices, fmt::format("{} could not record a graph: {}", name_, error.cause(status)));
+  }
+  return nullptr;
+}
+
+bool Driver::launch_graph(tg_graph* graph, std::span<const tg_command> commands) {
+  tg_ticket ticket = 0;
+  Sink error;
+  const tg_status status = plugin_.launcher.graph_launch(
+      device_, graph, commands.data(), static_cast<std::uint32_t>(commands.size()), &ticket,
+      error.get());
+  if (status == TG_DECLINED) return false;
+  check(status, error, "launch a graph");
+  submitted_ = ticket;
+  return true;
 }
 
 double Driver::run_timed(const tg_command& command) {
@@ -99,7 +126,7 @@ bool Driver::wait_for(tg_ticket ticket, std::uint64_t timeout_ns) {
   tg_ticket known = completed_.load();
   if (ticket <= known) return true;
   Sink error;
-  const tg_status status = plugin_.launcher.wait(device_, ticket, timeout_ns, error.get());
+  const tg_status status = ask_to_wait(ticket, timeout_ns, error);
   if (status == TG_TIMEOUT) return false;
   check(status, error, "finish its work");
   while (known < ticket && !completed_.compare_exchange_weak(known, ticket)) {

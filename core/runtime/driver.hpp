@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "loader/plugin.hpp"
+#include "lower/ir.hpp"
 #include "tg/plugin.h"
 
 namespace tg::loader {
@@ -27,11 +28,14 @@ struct Compiled {
 };
 
 /// The plugin's calls on one device, with failures as Errors. But for `compile`, `wait` and
-/// `is_complete`, they need the device's lock.
+/// `is_complete`, they need the device's lock. The validation layer overrides the virtual ones.
 class Driver {
  public:
   /// Opens the device.
   Driver(const loader::Candidate& candidate, std::uint32_t threads);
+  Driver(const Driver&) = delete;
+  Driver& operator=(const Driver&) = delete;
+  virtual ~Driver() = default;
 
   const std::string& name() const { return name_; }
   const loader::Plugin& plugin() const { return plugin_; }
@@ -40,24 +44,37 @@ class Driver {
   void close();
 
   /// Throws OutOfMemory if that is the cause.
-  tg_buffer* allocate(std::uint64_t bytes);
-  void free(tg_buffer* buffer) { plugin_.allocator.free(device_, buffer); }
+  virtual tg_buffer* allocate(std::uint64_t bytes);
+  virtual void free(tg_buffer* buffer) { plugin_.allocator.free(device_, buffer); }
   /// Null if the host cannot reach the buffer.
-  std::byte* host_pointer(tg_buffer* buffer);
+  virtual std::byte* host_pointer(tg_buffer* buffer);
+  /// The first bytes of the buffer are about to hold a new value.
+  virtual void renew(tg_buffer* /*buffer*/, std::uint64_t /*bytes*/) {}
 
   bool can_claim() const { return plugin_.compiler.claim != nullptr; }
   /// Nothing if the kernel is structured, and the plugin declines it.
   std::optional<Compiled> compile(const tg_kernel& kernel, bool with_source,
                                   bool with_assembly) const;
-  tg_program* load(std::string_view blob);
-  void unload(tg_program* program) { plugin_.launcher.unload(device_, program); }
+  virtual tg_program* load(std::string_view blob, const ir::Kernel& kernel);
+  virtual void unload(tg_program* program) { plugin_.launcher.unload(device_, program); }
 
-  tg_ticket submit(std::span<const tg_command> commands, std::uint32_t flags = 0);
+  virtual tg_ticket submit(std::span<const tg_command> commands, std::uint32_t flags);
+  /// Null if the plugin has no graphs, or will not record this one.
+  virtual tg_graph* create_graph(std::span<const tg_command> commands);
+  /// False if the plugin declines.
+  bool launch_graph(tg_graph* graph, std::span<const tg_command> commands);
+  void destroy_graph(tg_graph* graph) { plugin_.launcher.graph_destroy(device_, graph); }
   /// Runs one command alone and returns its seconds, by the device's clock if it has one.
   double run_timed(const tg_command& command);
   tg_ticket last_ticket() const { return submitted_; }
   void wait(tg_ticket ticket);
   bool is_complete(tg_ticket ticket) { return wait_for(ticket, 0); }
+
+ protected:
+  /// Asks the plugin to wait, even for a ticket that it has called complete.
+  tg_status ask_to_wait(tg_ticket ticket, std::uint64_t timeout_ns, loader::Sink& error) {
+    return plugin_.launcher.wait(device_, ticket, timeout_ns, error.get());
+  }
 
  private:
   bool wait_for(tg_ticket ticket, std::uint64_t timeout_ns);

@@ -33,8 +33,9 @@ void check_overwrites(const graph::FlatGraph& graph, const lower::Plan& plan) {
 
 Executable::Executable(OpenDevice& device, const graph::FlatGraph& graph, bool fuse,
                        std::unique_lock<std::mutex>& lock)
-    : device_(device) {
+    : device_(device), replayer_(device.driver) {
   lower::Options options{fuse, logs(Level::Structured)};
+  if (device.reference) options.reference = &device.reference->driver.info().target;
   std::vector<ProgramRef> claimed;  // Keeps them loaded until the plan asks for them.
   if (device.driver.can_claim()) {
     options.offer = [&](std::span<const lower::Step> steps) {
@@ -54,6 +55,7 @@ Executable::Executable(OpenDevice& device, const graph::FlatGraph& graph, bool f
     check_overwrites(graph, plan);
   }
   programs_ = device.programs.get(plan.steps, lock);
+  if (device.reference) comparison_ = std::make_unique<Comparison>(device, std::move(plan.twins));
   write_commands(plan.steps);
   slots_ = std::move(plan.slots);
   // Kernels run one after another, so they share a workspace.
@@ -123,12 +125,12 @@ void Executable::submit(std::span<const std::uint64_t> parameters) {
   for (std::size_t i = 0; i < scalars_.size(); ++i) scalars_[i] = parameters[scalar_parameters_[i]];
   if (has_workspace_) bind_workspace();
 
-  const bool timed = logs(Level::Launches);
+  const bool singly = logs(Level::Launches) || comparison_;
   try {
-    if (timed) {
-      run_each_timed();
+    if (singly) {
+      run_each(parameters);
     } else {
-      device_.driver.submit(commands_);
+      replayer_.submit(commands_);
     }
   } catch (...) {
     for (std::size_t i = 0; i < slots_.size(); ++i) {
@@ -140,15 +142,20 @@ void Executable::submit(std::span<const std::uint64_t> parameters) {
   for (const auto& buffer : buffers_) buffer->set_ticket(device_.driver.last_ticket());
 }
 
-void Executable::run_each_timed() {
+void Executable::run_each(std::span<const std::uint64_t> parameters) {
   Launch total;
-  for (int i = 0; i < std::ssize(commands_); ++i) {
+  const auto run_timed = [&](int i) {
     const Launch launch{programs_[i]->name, costs_[i].flops, costs_[i].bytes,
                         device_.driver.run_timed(commands_[i])};
     log_launch(device_.driver, device_.counts.kernels_launched + i + 1, launch);
     total.flops += launch.flops;
     total.bytes += launch.bytes;
     total.seconds += launch.seconds;
+  };
+  if (comparison_) {
+    comparison_->run(buffers_, parameters, run_timed);
+  } else {
+    for (int i = 0; i < std::ssize(commands_); ++i) run_timed(i);
   }
   if (commands_.size() > 1) log_plan_total(device_.driver, commands_.size(), total);
 }

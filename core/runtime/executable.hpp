@@ -8,7 +8,9 @@
 
 #include "graph/flat_graph.hpp"
 #include "lower/plan.hpp"
+#include "runtime/comparison.hpp"
 #include "runtime/programs.hpp"
+#include "runtime/replayer.hpp"
 #include "runtime/stored.hpp"
 
 namespace tg::runtime {
@@ -63,7 +65,7 @@ class Executable {
   std::shared_ptr<Buffer> acquire(const lower::Slot& slot);
   void bind_workspace();
   void submit(std::span<const std::uint64_t> parameters);
-  void run_each_timed();
+  void run_each(std::span<const std::uint64_t> parameters);
 
   OpenDevice& device_;
   std::vector<lower::Slot> slots_;
@@ -72,6 +74,9 @@ class Executable {
   std::vector<lower::Result> results_;
   std::vector<ProgramRef> programs_;
   std::vector<Cost> costs_;
+  /// It ends before the programs that its graph uses.
+  Replayer replayer_;
+  std::unique_ptr<Comparison> comparison_;
 
   /// They point into the bindings and scalars, of which each names its slot or parameter.
   std::vector<tg_command> commands_;

@@ -67,7 +67,7 @@ tg_ticket HostIo::submit(std::uint32_t kind, Buffer& buffer, std::span<const std
                            .bindings = &binding,
                            .binding_count = 1,
                            .host = const_cast<std::byte*>(host.data())};
-  buffer.set_ticket(driver_.submit({&command, 1}));
+  buffer.set_ticket(driver_.submit({&command, 1}, 0));
   return buffer.ticket();
 }
 

@@ -4,8 +4,17 @@
 #include "runtime/fork.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/unlocked.hpp"
+#include "runtime/validation.hpp"
 
 namespace tg::runtime {
+
+OpenDevice::OpenDevice(const loader::Candidate& candidate, std::uint32_t threads)
+    : owned_driver_(settings::validate() ? open_validated(candidate, threads)
+                                         : std::make_unique<Driver>(candidate, threads)),
+      driver(*owned_driver_),
+      pool(driver),
+      io(driver),
+      programs(driver, counts) {}
 
 std::unique_lock<std::mutex> OpenDevice::lock() {
   refuse_if_forked();
@@ -34,6 +43,7 @@ void OpenDevice::close() {
   programs.close();
   pool.close();
   driver.close();
+  if (reference) reference->close();
 }
 
 }  // namespace tg::runtime

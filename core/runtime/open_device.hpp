@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <mutex>
 
 #include "runtime/driver.hpp"
@@ -17,11 +18,14 @@ namespace tg::runtime {
 /// outlive `shutdown`.
 ///
 /// One lock guards these members, the plugin's calls, and the runtime's fields in the device's
-/// nodes. It is let go to plan, to compile and to wait for a read. No thread holds two devices'.
+/// nodes. It is let go to plan, to compile and to wait for a read. No thread holds two devices',
+/// but for a reference's.
 class OpenDevice {
+  std::unique_ptr<Driver> owned_driver_;
+
  public:
-  OpenDevice(const loader::Candidate& candidate, std::uint32_t threads)
-      : driver(candidate, threads), pool(driver), io(driver), programs(driver, counts) {}
+  /// With the validation layer, if the settings ask for it.
+  OpenDevice(const loader::Candidate& candidate, std::uint32_t threads);
 
   /// Throws if the device is closed, or belongs to a parent process.
   std::unique_lock<std::mutex> lock();
@@ -29,7 +33,7 @@ class OpenDevice {
   void finish(std::unique_lock<std::mutex>& lock);
   void close();
 
-  Driver driver;
+  Driver& driver;
   /// The pool keeps the fields about memory.
   Statistics counts;
   BufferPool pool;
@@ -37,6 +41,8 @@ class OpenDevice {
   ProgramCache programs;
   PlanCache plans;
   Snapshot snapshot;
+  /// For TG_COMPARE: a device of its own, which is used only under this one's lock.
+  std::unique_ptr<OpenDevice> reference;
 
  private:
   std::mutex mutex_;

@@ -34,7 +34,10 @@ void Buffer::refuse_if_spoiled() const {
 }
 
 std::shared_ptr<Buffer> BufferPool::acquire(std::int64_t bytes) {
-  return std::make_shared<Buffer>(*this, bytes);
+  auto buffer = std::make_shared<Buffer>(*this, bytes);
+  const tg_binding whole = buffer->binding(TG_WRITE);
+  driver_.renew(whole.buffer, whole.bytes);
+  return buffer;
 }
 
 BufferPool::Blocks::iterator BufferPool::take(std::uint64_t bytes) {

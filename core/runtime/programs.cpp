@@ -142,7 +142,8 @@ ProgramRef ProgramCache::load(Job& job, std::unique_lock<std::mutex>& lock) {
     if (!job.compiled) return nullptr;
     const Compiled& compiled = *job.compiled;
     try {
-      const Program program{driver_.load(compiled.blob), job.step->kernel.name, compiled.claim};
+      const Program program{driver_.load(compiled.blob, job.step->kernel), job.step->kernel.name,
+                            compiled.claim};
       programs_.emplace(job.key, std::make_shared<const Program>(program));
     } catch (const Error&) {
       if (!job.from_disk) throw;

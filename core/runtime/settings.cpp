@@ -38,6 +38,8 @@ struct Calls {
   std::mutex mutex;
   std::optional<int> debug;
   std::optional<bool> jit_check;
+  std::optional<bool> validate;
+  std::optional<std::string> compare;
   std::optional<int> threads;
   std::optional<std::vector<std::string>> plugin_path;
   std::optional<std::string> cache_dir;
@@ -106,12 +108,14 @@ int read_debug() {
   return 0;
 }
 
-int read_jit_check() {
-  if (const auto on = get(&Calls::jit_check)) return static_cast<int>(*on);
-  const std::string text = variable("TG_JIT_CHECK").value_or("0");
-  if (text != "0" && text != "1") fail("TG_JIT_CHECK={} is neither 0 nor 1", text);
-  return static_cast<int>(text == "1");
+bool read_switch(std::optional<bool> Calls::* call, const char* name) {
+  if (const auto on = get(call)) return *on;
+  const std::string text = variable(name).value_or("0");
+  if (text != "0" && text != "1") fail("{}={} is neither 0 nor 1", name, text);
+  return text == "1";
 }
+
+int read_jit_check() { return static_cast<int>(read_switch(&Calls::jit_check, "TG_JIT_CHECK")); }
 
 int remembered(std::atomic<int>& memory, int (*read)()) {
   int current = memory.load(std::memory_order_relaxed);
@@ -204,6 +208,14 @@ std::uint32_t settings::threads() {
 
 bool settings::fusion() { return fusion_on.load(std::memory_order_relaxed); }
 bool settings::jit_check() { return remembered(jit_check_on, read_jit_check) != 0; }
+bool settings::validate() { return read_switch(&Calls::validate, "TG_VALIDATE"); }
+
+std::string settings::compare() {
+  return get(&Calls::compare).value_or(variable("TG_COMPARE").value_or(""));
+}
+
+void settings::set_validate(bool validate) { set(&Calls::validate, validate); }
+void settings::set_compare(std::string dev) { set(&Calls::compare, std::move(dev)); }
 
 }  // namespace tg::runtime
 

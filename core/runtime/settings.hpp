@@ -38,6 +38,12 @@ std::optional<std::filesystem::path> cache_dir();
 std::uint32_t threads();
 bool fusion();
 bool jit_check();
+bool validate();
+/// The DEV string of the device to compare with, or empty.
+std::string compare();
+
+void set_validate(bool validate);
+void set_compare(std::string dev);
 
 }  // namespace settings
 }  // namespace tg::runtime

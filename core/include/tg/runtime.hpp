@@ -28,6 +28,12 @@ TG_API void set_cache_dir(std::string folder);
 TG_API void set_threads(int count);
 /// TG_JIT_CHECK: `jit` runs its function on every call, and throws if a replay would have differed.
 TG_API void set_jit_check(bool check);
+/// TG_VALIDATE: checks all that passes to and from a plugin, fills new buffers with NaN and guards
+/// their ends. It throws if a device is open.
+TG_API void set_validate(bool validate);
+/// TG_COMPARE: runs each kernel on this device too, and throws at the first that differs. An empty
+/// string turns that off. It throws if a device is open.
+TG_API void set_compare(std::string dev);
 
 /// When false, DEV, DEBUG and the TG_ variables are ignored.
 TG_API void set_use_environment(bool use);

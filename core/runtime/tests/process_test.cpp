@@ -62,6 +62,9 @@ TEST_CASE_METHOD(Probe, "tg's own variables are checked") {
   CHECK_THAT(run("DEV=CPU DEBUG=2"), ContainsSubstring("opened CPU") && ContainsSubstring("GB/s"));
   CHECK(run("TG_DEBUG=yes") == "error: TG_DEBUG=yes is not a level from 0 to 7\n");
   CHECK_THAT(run("TG_THREADS=-1"), ContainsSubstring("error: TG_THREADS=-1 is not a count"));
+  CHECK(run("TG_VALIDATE=yes") == "error: TG_VALIDATE=yes is neither 0 nor 1\n");
+  CHECK_THAT(run("TG_COMPARE=nothing"), ContainsSubstring("error: cannot compare with the device"));
+  CHECK_THAT(run("DEV=CPU TG_VALIDATE=1 TG_COMPARE=ref"), ContainsSubstring("[9, 13] on CPU"));
 }
 
 TEST_CASE_METHOD(Probe, "the host can ignore the environment and the disk") {

@@ -4,6 +4,7 @@
 #include "catch.hpp"
 #include "lower/ir_builder.hpp"
 #include "mock.hpp"
+#include "runtime/open_device.hpp"
 #include "temp_folder.hpp"
 
 namespace tg::test {
@@ -195,6 +196,75 @@ TEST_CASE_METHOD(Full,
     return TG_OK;
   };
   CHECK_THROWS_WITH(x.abs().realize(), ContainsSubstring("map_2 with a grid of 1x0x1"));
+}
+
+TEST_CASE_METHOD(Full, "a replay is a graph where the plugin will have one, and else a submit") {
+  int asked = 1;
+  int launched = 0;
+  SECTION("it has graphs") { launched = 3; }
+  SECTION("it has none") {
+    set_default_device(device);
+    asked = 0;
+  }
+  SECTION("it declines to record") { graph_create_status = TG_DECLINED; }
+  SECTION("it fails to record") { graph_create_status = TG_OUT_OF_MEMORY; }
+  SECTION("it declines to launch") { graph_launch_status = TG_DECLINED; }
+  CHECK(round(1, 2.5) == Floats{2.5, 3.5});
+  CHECK(graphs_asked == 0);
+  CHECK(round(2, 3.5) == Floats{7, 5.5});
+  CHECK(round(3, 4.5) == Floats{13.5, 7.5});
+  CHECK(round(4, 5.5) == Floats{22, 9.5});
+  CHECK(graphs_asked == asked);
+  CHECK(graph_launches == launched);
+}
+
+TEST_CASE_METHOD(Full, "a graph's failure is an error, and a graph outlives its launches") {
+  const auto step =
+      jit([](const Tensor& a, const Tensor& b) { return std::vector{a.neg(), b.sqrt()}; });
+  const Tensor a = input({2});
+  const Tensor b = input({3});
+  for (int i = 0; i < 3; ++i) step(a, b);
+  REQUIRE(graph_launches > 0);
+  graph_launch_status = TG_ERROR;
+  CHECK_THROWS_WITH(step(a, b), "FULL could not launch a graph: the mock says no");
+  graph_launch_status = TG_OK;
+  step(a, b);
+  const auto lock = a.device().impl().lock();
+  a.device().impl().plans.clear();
+  CHECK(live_graphs == 0);
+  CHECK(early_frees == 0);
+}
+
+TEST_CASE_METHOD(Full, "a launch is timed by the device's clock, and else by the host's") {
+  bool by_device = false;
+  SECTION("it has a clock") { by_device = true; }
+  SECTION("it declines") { elapsed_status = TG_DECLINED; }
+  SECTION("it has none") { set_default_device(device); }
+  const Log log(2);
+  CHECK(tensor({4.0}).sqrt().item<float>() == 2);
+  CHECK_THAT(log.text, ContainsSubstring(" us "));
+  CHECK((log.text.find("7000000.0 us") != std::string::npos) == by_device);
+}
+
+TEST_CASE_METHOD(Mock, "a plugin with no optional slot trains") {
+  const loader::Plugin& plugin = device.impl().driver.plugin();
+  const tg_device_api& api = plugin.device;
+  const tg_allocator_api& memory = plugin.allocator;
+  REQUIRE(!(api.describe || api.extension || memory.host_pointer || memory.import_memory ||
+            memory.export_memory || memory.memory_info || plugin.compiler.claim ||
+            plugin.compiler.compile_source || plugin.launcher.graph_create ||
+            plugin.launcher.elapsed));
+  const Tensor w = tensor({8.0, -16.0});
+  w.requires_grad_(true);
+  optim::SGD optimizer({w}, 0.25);
+  for (int i = 0; i < 3; ++i) {
+    optimizer.zero_grad();
+    (w * w).sum().backward();
+    optimizer.step();
+  }
+  trim();
+  CHECK(w.to("REF").to_vector<float>() == Floats{1, -2});
+  CHECK(statistics(device).bytes_in_use == allocated_bytes);
 }
 
 }  // namespace
