@@ -25,10 +25,10 @@ namespace fs = std::filesystem;
 
 /// The system's own words, without those that Boost puts round them.
 std::string cause_of(std::string_view message) {
-  constexpr std::string_view opening = "(dlerror: ";
-  const std::size_t start = message.find(opening);
-  if (start == std::string_view::npos) return std::string(message);
-  message.remove_prefix(start + opening.size());
+  // Some versions write "(dlerror: ", and others "(dlerror system message: ".
+  const std::size_t colon = message.find(": ", message.find("(dlerror"));
+  if (colon == std::string_view::npos) return std::string(message);
+  message.remove_prefix(colon + 2);
   return std::string(message.substr(0, message.rfind(')')));
 }
 

@@ -5,6 +5,18 @@ target_include_directories(tg_plugin_api INTERFACE $<BUILD_INTERFACE:${CMAKE_CUR
 add_subdirectory(sdk)
 
 if(TG_BUILD_TESTS)
+  # One file, as strict C99 and as strict C++.
+  configure_file(tests/layout_test.c layout_test.cpp COPYONLY)
+  add_executable(test_abi_c tests/layout_test.c)
+  add_executable(test_abi_cpp ${CMAKE_CURRENT_BINARY_DIR}/layout_test.cpp)
+  set_target_properties(test_abi_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  set_target_properties(test_abi_cpp PROPERTIES CXX_STANDARD 11 CXX_EXTENSIONS OFF)
+  foreach(name abi_c abi_cpp)
+    target_link_libraries(test_${name} PRIVATE tg::plugin_api)
+    target_compile_options(test_${name} PRIVATE -pedantic-errors)
+    add_test(NAME ${name} COMMAND test_${name})
+  endforeach()
+
   # These are for reading and copying, so they stay out of the folder that tg searches.
   tg_add_plugin(template template/plugin.cpp)
   tg_add_plugin(claim_matmul examples/claim_matmul.cpp)

@@ -192,5 +192,47 @@ TEST_CASE("plugins are found in the given folders, in order") {
   }
 }
 
+TEST_CASE("one bad plugin never hides the others") {
+  const test::TempFolder folder;
+  const fs::path ref = bundled_folder() / "tg_ref.so";
+  folder.write("tg_a_text.so", "not a library");
+  folder.write("tg_empty.so", "");
+  fs::create_directory(folder.path() / "tg_folder.so");
+  fs::create_symlink("absent", folder.path() / "tg_dangling.so");
+  fs::create_symlink("tg_loop.so", folder.path() / "tg_loop.so");
+  fs::create_symlink(ref, folder.path() / "tg_link.so");
+  fs::copy_file(ref, folder.path() / "tg_twin.so");
+  Registry registry;
+  registry.set_folders(
+      {bundled_folder().parent_path() / "bad_plugins", folder.path(), bundled_folder()});
+
+  std::string reasons;
+  registry.rank(0, reasons);
+  CHECK(registry.resolve(parse_dev("REF"), 0).info.rank == TG_RANK_INTERPRETER);
+  CHECK(reasons.find("  REF:") == reasons.rfind("  REF:"));
+  const std::string report = registry.report();
+  for (const char* line :
+       {"tg_a_text.so: ", "tg_empty.so: ", "tg_folder.so: it is not a file",
+        "tg_dangling.so: it is not a file", "tg_loop.so: it is not a file",
+        "tg_no_entry.so: it does not export tg_plugin_entry", "tg_refuses.so: it refused ABI 1.",
+        "tg_wrong_major.so: it has ABI 2.0, and this tg needs major version 1",
+        "tg_missing_slot.so: it lacks device.enumerate, device.open",
+        "tg_missing_dependency.so: libbad_absent.so", "tg_twin.so: the name REF is taken by"}) {
+    CHECK_THAT(report, ContainsSubstring(line));
+  }
+  // A link and its file are one plugin.
+  CHECK_THAT(report, !ContainsSubstring("tg_link.so: ") && !ContainsSubstring("tg_ref.so: "));
+}
+
+TEST_CASE("a plugin may be registered twice, but not two under one name") {
+  const Fake<0> chip("CHIP", {TG_RANK_CPU});
+  const Fake<1> twin("CHIP", {TG_RANK_CPU});
+  Registry registry;
+  registry.add(chip.entry);
+  CHECK_NOTHROW(registry.add(chip.entry));
+  CHECK_THROWS_WITH(registry.add(twin.entry), "the name CHIP is taken by the program");
+  CHECK_THROWS_WITH(registry.add(nullptr), "its entry is null");
+}
+
 }  // namespace
 }  // namespace tg::loader

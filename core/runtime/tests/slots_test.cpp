@@ -1,7 +1,9 @@
 // The ABI's optional slots: what the core does with each, and what it does without.
 #include <algorithm>
+#include <cstring>
 
 #include "catch.hpp"
+#include "loader/registry.hpp"
 #include "lower/ir_builder.hpp"
 #include "mock.hpp"
 #include "runtime/open_device.hpp"
@@ -11,6 +13,47 @@ namespace tg::test {
 namespace {
 
 using Floats = std::vector<float>;
+
+/// A struct as another version of the ABI has it. The bytes past our fields, or past its size,
+/// would crash whoever called them.
+template <typename Table>
+struct Resized {
+  Resized(const Table& original, std::size_t size) {
+    std::memset(static_cast<void*>(this), 0x5A, sizeof *this);
+    std::memcpy(&table, &original, std::min(size, sizeof table));
+    table.size = static_cast<std::uint32_t>(size);
+  }
+  Table table;
+  std::array<void*, 4> newer;
+};
+
+/// REF with tables that end at their last required slot, or else have four slots more than ours.
+template <bool Newer>
+const tg_plugin* other_version(std::uint32_t major, std::uint32_t minor) {
+  static const loader::Plugin ref = loader::load_plugin(loader::bundled_folder() / "tg_ref.so");
+  static constexpr auto resized = []<typename Table>(const Table& table, std::size_t older_size) {
+    return Resized(table, Newer ? sizeof(Resized<Table>) : older_size);
+  };
+  static auto device = resized(ref.device, offsetof(tg_device_api, describe));
+  device.table.enumerate = [](const tg_request* request, const tg_device_sink* sink,
+                              const tg_sink*) -> tg_status {
+    const loader::DeviceInfo own = ref.enumerate({"REF"}, request->threads).at(0);
+    const auto target = resized(own.target, offsetof(tg_target, max_bindings));
+    const auto info =
+        resized(tg_device_info{0, own.rank, "", 0, &target.table}, sizeof(tg_device_info));
+    sink->add(sink->context, &info.table);
+    return TG_OK;
+  };
+  static const auto allocator = resized(ref.allocator, offsetof(tg_allocator_api, host_pointer));
+  static const auto compiler = resized(ref.compiler, offsetof(tg_compiler_api, claim));
+  static const auto launcher = resized(ref.launcher, offsetof(tg_launcher_api, graph_create));
+  static const auto plugin = resized(
+      tg_plugin{0, static_cast<std::uint16_t>(major),
+                static_cast<std::uint16_t>(minor + (Newer ? 7 : 0)), Newer ? "NEWER" : "OLDER", "",
+                "1", "1", &device.table, &allocator.table, &compiler.table, &launcher.table},
+      sizeof(tg_plugin));
+  return &plugin.table;
+}
 
 /// The plugin with optional slots. It declines each offer, and keeps it.
 class Full : public Mock {
@@ -265,6 +308,31 @@ TEST_CASE_METHOD(Mock, "a plugin with no optional slot trains") {
   trim();
   CHECK(w.to("REF").to_vector<float>() == Floats{1, -2});
   CHECK(statistics(device).bytes_in_use == allocated_bytes);
+}
+
+TEST_CASE_METHOD(Full, "plugins with shorter tables and with longer, newer ones work") {
+  register_plugin(other_version<false>);
+  register_plugin(other_version<true>);
+  const bool newer = GENERATE(false, true);
+  set_default_device(newer ? "NEWER" : "OLDER");
+  for (const float x : {1.0F, 2.0F, 3.0F}) CHECK(round(x, 2.5) == Floats{x * 2.5F, x + 2.5F});
+  const runtime::Driver& driver = default_device().impl().driver;
+  CHECK(driver.plugin().abi_minor == TG_ABI_MINOR);
+  CHECK((driver.plugin().allocator.host_pointer != nullptr) == newer);
+  CHECK(driver.info().target.size == sizeof(tg_target));
+  CHECK(driver.info().target.fragment_count == 0);
+}
+
+TEST_CASE_METHOD(Mock, "tensors move between any two plugins, with all their devices open") {
+  const std::vector<Device> devices{device, "FULL", "REF", "REF::scalar,index32", "CPU"};
+  for (const Device from : devices) {
+    for (const Device to : devices) {
+      CAPTURE(from.str(), to.str());
+      const Tensor moved = tensor({{1.0, 2.0}, {3.0, 4.0}}, from).neg().t().to(to);
+      CHECK(moved.device() == to);
+      CHECK((moved + moved).to_vector<float>() == Floats{-2, -6, -4, -8});
+    }
+  }
 }
 
 }  // namespace

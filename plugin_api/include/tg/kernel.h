@@ -8,7 +8,12 @@
  * the plugin that claims it.
  *
  * Floats follow IEEE 754 and round to nearest, ties to even. Integers wrap. No arithmetic traps.
- * F16 and BF16 are computed, and converted to, by way of F32. */
+ * F16 and BF16 are computed, and converted to, by way of F32. A NaN that arithmetic yields may have
+ * any sign and payload. Memory is little-endian.
+ *
+ * The core sends no kernel that accesses an element outside its memory, or in which two invocations
+ * touch one element, one of them writing, with no BARRIER between them. The one exception is that
+ * several may store the same value. */
 #ifndef TG_KERNEL_H
 #define TG_KERNEL_H
 
@@ -66,9 +71,11 @@ enum {
   /* Control. */
   /* Runs its block for a, a + imm, ... below b; its value is the counter, and b + imm fits it. */
   TG_OP_LOOP = 20,
-  TG_OP_IF = 21,      /* runs its block if the one-lane BOOL a is true */
-  TG_OP_END = 22,     /* closes block a */
-  TG_OP_BARRIER = 23, /* the group's invocations meet, and their SHARED writes become visible */
+  TG_OP_IF = 21,  /* runs its block if the one-lane BOOL a is true */
+  TG_OP_END = 22, /* closes block a */
+  /* The group's invocations meet, and their SHARED writes become visible. All of them reach it
+   * equally often. It comes only where the Target has groups. */
+  TG_OP_BARRIER = 23,
 
   /* Lanes: only where the Target has vectors. */
   TG_OP_SPLAT = 24,   /* the one-lane a in every lane */
@@ -78,52 +85,56 @@ enum {
 
   /* Arithmetic, lane by lane. Operands have the result's type unless stated. BOOL takes only NOT,
    * AND, OR, XOR, EQ, NE, SELECT and CAST. */
-  TG_OP_NEG = 32,
-  TG_OP_ABS = 33,
-  TG_OP_NOT = 34,  /* integers and BOOL */
-  TG_OP_SQRT = 35, /* floats, as are the next four */
-  TG_OP_FLOOR = 36,
-  TG_OP_CEIL = 37,
-  TG_OP_TRUNC = 38,
-  TG_OP_RINT = 39, /* to the nearest integer, ties to even */
+  TG_OP_NEG = 32,   /* -a; of a float it flips the sign, of a zero too */
+  TG_OP_ABS = 33,   /* |a|; the lowest signed integer stays as it is */
+  TG_OP_NOT = 34,   /* flips each bit of an integer, or a BOOL */
+  TG_OP_SQRT = 35,  /* the square root; for floats, as are the next four */
+  TG_OP_FLOOR = 36, /* to an integer, downwards */
+  TG_OP_CEIL = 37,  /* upwards */
+  TG_OP_TRUNC = 38, /* towards zero */
+  TG_OP_RINT = 39,  /* to the nearest integer, ties to even */
   /* Converts a's value. To BOOL: a != 0. Integer to integer wraps. Float to integer truncates; a
    * value that does not fit gives some value of the type, and nothing worse. */
   TG_OP_CAST = 40,
   TG_OP_BITCAST = 41, /* a's bits, of a type of the same size; not BOOL */
-  TG_OP_ADD = 48,
-  TG_OP_SUB = 49,
-  TG_OP_MUL = 50,
-  TG_OP_DIV = 51, /* integers truncate; a / 0 is 0, and the lowest value / -1 wraps */
-  TG_OP_REM = 52, /* integers only; it has a's sign, and a % 0 is 0 */
-  TG_OP_MAX = 53, /* NaN if either is NaN; of two zeros, either */
-  TG_OP_MIN = 54,
-  TG_OP_AND = 55,
-  TG_OP_OR = 56,
-  TG_OP_XOR = 57,
-  TG_OP_SHL = 58, /* b is taken modulo the type's bits */
-  TG_OP_SHR = 59, /* likewise; a signed a keeps its sign */
-  TG_OP_EQ = 60,  /* comparisons yield BOOL; with a NaN, only NE is true */
-  TG_OP_NE = 61,
-  TG_OP_LT = 62,
-  TG_OP_LE = 63,
-  TG_OP_SELECT = 64, /* b where the BOOL a is true, else c */
-  TG_OP_MULADD = 65, /* floats: a * b + c, rounded once if the Target has TG_TARGET_FMA */
+  TG_OP_ADD = 48,     /* a + b */
+  TG_OP_SUB = 49,     /* a - b */
+  TG_OP_MUL = 50,     /* a * b */
+  TG_OP_DIV = 51,     /* a / b; integers truncate, a / 0 is 0, and the lowest value / -1 wraps */
+  TG_OP_REM = 52,     /* a % b, of integers; it has a's sign, and a % 0 and a % -1 are 0 */
+  TG_OP_MAX = 53,     /* the larger; NaN if either is NaN; of two zeros, either */
+  TG_OP_MIN = 54,     /* the smaller, likewise */
+  TG_OP_AND = 55,     /* bit by bit, on integers and BOOL, as are the next two */
+  TG_OP_OR = 56,      /* set where either is */
+  TG_OP_XOR = 57,     /* set where they differ */
+  TG_OP_SHL = 58,     /* a << b, of integers; b is taken modulo the type's bits */
+  TG_OP_SHR = 59,     /* a >> b, likewise; a signed a keeps its sign */
+  TG_OP_EQ = 60,      /* a == b; comparisons yield BOOL, and with a NaN, only NE is true */
+  TG_OP_NE = 61,      /* a != b */
+  TG_OP_LT = 62,      /* a < b */
+  TG_OP_LE = 63,      /* a <= b */
+  TG_OP_SELECT = 64,  /* b where the BOOL a is true, else c */
+  TG_OP_MULADD = 65,  /* floats: a * b + c, rounded once if the Target has TG_TARGET_FMA */
 
-  /* Functions of floats, as in C. They come only where the Target's `ops` lists them. */
-  TG_OP_EXP = 80,
-  TG_OP_LOG = 81,
-  TG_OP_SIN = 82,
-  TG_OP_COS = 83,
-  TG_OP_TANH = 84,
-  TG_OP_ERF = 85,
-  TG_OP_POW = 86,
+  /* Functions of floats, with C's special values, and within the errors that tg-conformance
+   * states. They come only where the Target's `ops` lists them. */
+  TG_OP_EXP = 80,  /* e to the power a */
+  TG_OP_LOG = 81,  /* the natural logarithm */
+  TG_OP_SIN = 82,  /* the sine of a radians */
+  TG_OP_COS = 83,  /* the cosine of a radians */
+  TG_OP_TANH = 84, /* the hyperbolic tangent */
+  TG_OP_ERF = 85,  /* the error function */
+  TG_OP_POW = 86,  /* a to the power b */
   /* a * 2^b, the last step of an exponential. A NaN in a is kept. Else it gives some value unless
    * a lies in [1/2, 2], and b is a whole number of magnitude at most 250, or 2040 for F64. */
   TG_OP_SCALE = 87,
 
   /* Subgroups and matrix fragments: only where the Target has them. A fragment is opaque, has one
    * lane, and may pass through variables. Every invocation of the subgroup takes part. Each
-   * FRAGMENT instruction's imm is the position of its shape in the Target. */
+   * FRAGMENT instruction's imm is the position of its shape in the Target, and its other operands
+   * are the same throughout the subgroup. Invocations are numbered by LOCAL_ID, axis 0 fastest, and
+   * a subgroup position is that number modulo subgroup_size. A kernel with these opcodes has whole
+   * subgroups. */
   TG_OP_SUBGROUP_XOR = 96,    /* a of the invocation whose subgroup position is ours ^ imm */
   TG_OP_FRAGMENT_FILL = 97,   /* an accumulator of Target fragment imm, full of a */
   TG_OP_FRAGMENT_LEFT = 98,   /* m by k, from memory a at b with rows c elements apart */
@@ -144,13 +155,13 @@ enum {
 };
 
 typedef struct tg_inst {
-  uint16_t op;
-  uint8_t dtype;
+  uint16_t op;       /* TG_OP_* */
+  uint8_t dtype;     /* of its value, or TG_VOID */
   uint8_t lanes;     /* 1, or a power of two up to 64 */
   uint32_t args[4];  /* TG_NO_VALUE where unused */
   uint32_t reserved; /* zero */
-  uint64_t imm;
-} tg_inst;
+  uint64_t imm;      /* as the opcode says, and else zero */
+} tg_inst;           /* It lies in arrays, so it never grows. */
 
 enum { TG_READ = 1, TG_WRITE = 2 };
 enum { TG_MAX_AXES = 64 }; /* of a structured kernel */
@@ -182,19 +193,20 @@ enum { TG_MAX_AXES = 64 }; /* of a structured kernel */
  */
 enum { TG_KERNEL_SCHEDULED = 0, TG_KERNEL_STRUCTURED = 1 };
 
-/* All that a kernel points to belongs to the caller, and lives until the call returns. */
+/* All that a kernel points to belongs to the caller, and lives until the call returns. Nothing
+ * changes it meanwhile. An array whose count is 0 may be null. */
 typedef struct tg_kernel {
-  uint32_t size;    /* sizeof(tg_kernel) */
-  uint32_t form;    /* TG_KERNEL_* */
-  const char* name; /* a C identifier of at most 63 characters */
-  const tg_inst* insts;
+  uint32_t size;         /* sizeof(tg_kernel) */
+  uint32_t form;         /* TG_KERNEL_* */
+  const char* name;      /* a C identifier of at most 63 characters; not unique */
+  const tg_inst* insts;  /* inst_count of them, in the order that they run */
   const uint32_t* table; /* lists that instructions refer to by position */
   /* TG_READ, TG_WRITE or both, for each binding. One that is written overlaps no other. */
   const uint32_t* binding_access;
   uint32_t inst_count;
   uint32_t table_count;
-  uint32_t binding_count;
-  uint32_t scalar_count;
+  uint32_t binding_count; /* of each dispatch; some may be unused */
+  uint32_t scalar_count;  /* likewise, of 64-bit words */
   uint32_t group_size[3]; /* invocations in a group; all 1 where the Target has no groups */
   uint32_t reserved;      /* zero */
 } tg_kernel;
