@@ -9,8 +9,8 @@ target_compile_definitions(test_conformance PRIVATE TG_CONFORMANCE="$<TARGET_FIL
 add_dependencies(test_conformance tg-conformance faulty_plugin tg_cpu)
 
 add_test(NAME conformance_cpu COMMAND tg-conformance CPU)
-# The run on CPU has compared the full convnet on these two.
-add_test(NAME conformance_ref COMMAND tg-conformance REF::groups,claim ~training/convnet)
+add_test(NAME conformance_ref COMMAND tg-conformance REF)
+add_test(NAME conformance_ref_able COMMAND tg-conformance REF::groups,claim ~opcodes ~training)
 add_test(NAME conformance_ref_basic COMMAND tg-conformance REF::basic kernels opcodes tensors)
 add_test(NAME conformance_small_gpu COMMAND tg-conformance --quick
          $<TARGET_FILE:faulty_plugin>:NONE:groups,scalar,index32,nof64,bindings=8,align=256,claim=products)

@@ -71,6 +71,8 @@ void compare(const Operation& o, Format format) {
 template <typename Format>
 void compute_floats(const Operation& o, Format format) {
   using T = decltype(format.decode(0));
+  // glibc's cosine of a double can be 8 ulp off near a large multiple of pi / 2.
+  using Angle = std::conditional_t<std::is_same_v<T, double>, long double, T>;
   const auto each = [&](auto function) { map(o, format, function); };
   switch (o.op) {
     case TG_OP_NEG: return each([](T a) { return -a; });
@@ -91,8 +93,8 @@ void compute_floats(const Operation& o, Format format) {
       return each([](T a, T b, T c) { return a * b + c; });
     case TG_OP_EXP: return each([](T a) { return std::exp(a); });
     case TG_OP_LOG: return each([](T a) { return std::log(a); });
-    case TG_OP_SIN: return each([](T a) { return std::sin(a); });
-    case TG_OP_COS: return each([](T a) { return std::cos(a); });
+    case TG_OP_SIN: return each([](T a) -> T { return std::sin(Angle{a}); });
+    case TG_OP_COS: return each([](T a) -> T { return std::cos(Angle{a}); });
     case TG_OP_TANH: return each([](T a) { return std::tanh(a); });
     case TG_OP_ERF: return each([](T a) { return std::erf(a); });
     case TG_OP_POW: return each([](T a, T b) { return std::pow(a, b); });

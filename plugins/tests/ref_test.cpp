@@ -25,6 +25,20 @@ TEST_CASE("REF shows up a kernel that misuses memory") {
                     ContainsSubstring("fewer bindings or scalars"));
 }
 
+TEST_CASE("REF shows up a barrier that some invocations miss") {
+  constexpr std::uint32_t none = TG_NO_VALUE;
+  Builder b;
+  const ir::Value local = b.append({TG_OP_LOCAL_ID, TG_I64, 1, {none, none, none, none}});
+  b.begin_if(b.apply(TG_OP_LT, local, b.scalar(Int64, 0)));
+  b.append({TG_OP_BARRIER, TG_VOID, 1, {none, none, none, none}});
+  b.end();
+  ir::Kernel kernel = b.finish("divergent");
+  kernel.group_size = {4, 1, 1};
+  const Rig ref("REF::groups");
+  CHECK_NOTHROW(ref.run(kernel, {}, {4}));
+  CHECK_THROWS_WITH(ref.run(kernel, {}, {3}), ContainsSubstring("not every invocation"));
+}
+
 TEST_CASE("REF poses as the machine that ARCH describes") {
   const tg_target target = described_target("REF::v16,cores=3,index32,bindings=4,basic");
   CHECK(target.vector_bytes == 16);
