@@ -37,8 +37,11 @@ std::vector<std::string> read_patterns(const std::string& path) {
   std::ifstream file(path);
   expect(file.good(), "cannot read {}", path);
   std::vector<std::string> patterns;
+  const std::string text(std::istreambuf_iterator<char>(file), {});
+  const char line_end = text.find('\n') == std::string::npos ? '\r' : '\n';
+  std::istringstream lines(text);
   std::string line;
-  for (int number = 1; std::getline(file, line); ++number) {
+  for (int number = 1; std::getline(lines, line, line_end); ++number) {
     if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
     std::istringstream words(line.substr(0, line.find('#')));
     std::string pattern;

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <future>
 
-#include "suite.hpp"
+#include "optional_slot.hpp"
 #include "tg/sdk/dtype.hpp"
 
 namespace tg::conformance {
@@ -63,9 +63,11 @@ void check_enumeration(const Suite& suite) {
 }
 
 void check_description(const Suite& suite) {
-  if (plugin_of(suite).device.describe == nullptr) throw Skip{"the plugin has no describe slot"};
   loader::DevString dev = loader::parse_dev(suite.dev);
   if (dev.arch.empty()) dev.arch = loader::to_lower(suite.target.arch);
+  const tg_request request = dev.request(0);
+  const tg_device_sink ignored{nullptr, [](void*, const tg_device_info*) {}};
+  call_optional("describe", plugin_of(suite).device.describe, &request, &ignored);
   const tg_target target = described_target(dev.str());
   check_target(target);
   expect(!compile(dev.name, target, storing(suite, 1)).blob.empty(), "the blob is empty");

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "bytes.hpp"
-#include "suite.hpp"
+#include "optional_slot.hpp"
 
 namespace tg::conformance {
 namespace {
@@ -98,14 +98,10 @@ void check_host_pointer(const Rig& rig) {
 /// What is left of `memory` after `skipped` bytes.
 Rig::Buffer import_rest(const Rig& rig, tg_native_memory memory, std::uint64_t skipped) {
   const tg_allocator_api& allocator = rig.plugin->allocator;
-  if (allocator.import_memory == nullptr) throw Skip{"the plugin has no import_memory slot"};
   memory.offset += skipped;
   memory.bytes -= skipped;
   tg_buffer* buffer = nullptr;
-  loader::Sink error;
-  const tg_status status = allocator.import_memory(rig.device, &memory, &buffer, error.get());
-  if (status == TG_DECLINED) throw Skip{"import_memory: " + error.cause(status)};
-  expect(status == TG_OK, "import_memory failed: {}", error.cause(status));
+  call_optional("import_memory", allocator.import_memory, rig.device, &memory, &buffer);
   return {buffer, [&](tg_buffer* dead) { allocator.free(rig.device, dead); }};
 }
 
@@ -133,15 +129,11 @@ void check_import(const Rig& rig) {
 }
 
 void check_export(const Rig& rig) {
-  const auto slot = rig.plugin->allocator.export_memory;
-  if (slot == nullptr) throw Skip{"the plugin has no export_memory slot"};
   const std::string pages = noise_bytes(8192, 7);
   const Rig::Buffer buffer = rig.buffer_with(pages);
   tg_native_memory memory{sizeof memory};
-  loader::Sink error;
-  const tg_status status = slot(rig.device, buffer.get(), &memory, error.get());
-  if (status == TG_DECLINED) throw Skip{"export_memory: " + error.cause(status)};
-  expect(status == TG_OK, "export_memory failed: {}", error.cause(status));
+  call_optional("export_memory", rig.plugin->allocator.export_memory, rig.device, buffer.get(),
+                &memory);
   expect(memory.dlpack_device_type > 0 && memory.bytes >= pages.size(),
          "{} bytes are exported as {}, of DLPack device type {}", pages.size(), memory.bytes,
          memory.dlpack_device_type);
@@ -150,11 +142,10 @@ void check_export(const Rig& rig) {
 }
 
 void check_memory_info(const Rig& rig) {
-  const auto slot = rig.plugin->allocator.memory_info;
-  if (slot == nullptr) throw Skip{"the plugin has no memory_info slot"};
   std::uint64_t free_bytes = ~0ULL;
   std::uint64_t total_bytes = 0;
-  call("memory_info", slot, rig.device, &free_bytes, &total_bytes);
+  call_optional("memory_info", rig.plugin->allocator.memory_info, rig.device, &free_bytes,
+                &total_bytes);
   expect(total_bytes > 0 && free_bytes <= total_bytes, "{} of {} bytes are free", free_bytes,
          total_bytes);
 }

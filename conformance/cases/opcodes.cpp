@@ -1,4 +1,4 @@
-// Arithmetic opcodes, against values worked out by hand, and against REF bit for bit.
+// Arithmetic opcodes, against known values, and against REF bit for bit.
 #include <algorithm>
 #include <cmath>
 #include <random>

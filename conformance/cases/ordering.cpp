@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "bytes.hpp"
-#include "suite.hpp"
+#include "optional_slot.hpp"
 
 namespace tg::conformance {
 namespace {
@@ -197,7 +197,7 @@ void check_elapsed(const Suite& suite) {
   const std::uint64_t on_host =
       std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
   std::uint64_t on_device = 0;
-  call("elapsed", rig.plugin->launcher.elapsed, rig.device, ticket, &on_device);
+  call_optional("elapsed", rig.plugin->launcher.elapsed, rig.device, ticket, &on_device);
   // A device's clock may tick coarsely.
   expect(on_device > 0 && on_device < 2 * on_host + 1'000'000,
          "elapsed gives {} ns for work that took {} ns with its wait", on_device, on_host);
