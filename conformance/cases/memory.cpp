@@ -29,9 +29,10 @@ void check_buffers_are_apart(const Rig& rig) {
   }
 }
 
-/// Moves part of a buffer, at offsets with no more than the Target's alignment.
-void check_parts(const Rig& rig, std::uint32_t kind, std::initializer_list<std::uint64_t> sizes) {
-  const std::uint64_t unit = std::max(rig.target.binding_alignment, 1U);
+/// Moves part of a buffer, at offsets that are odd multiples of `unit`. A binding is never empty,
+/// so empty tensors are left to the tiers that go through the core.
+void check_parts(const Rig& rig, std::uint32_t kind, std::uint64_t unit,
+                 std::initializer_list<std::uint64_t> sizes) {
   const std::uint64_t whole = 7 * unit + 1100;
   const std::string source = noise_bytes(whole, 1);
   const std::string before = noise_bytes(whole, 2);
@@ -160,11 +161,9 @@ void add_memory_cases(Suite& suite) {
                                    {"download", TG_COMMAND_DOWNLOAD},
                                    {"copy", TG_COMMAND_COPY}}) {
     suite.add(fmt::format("memory/{}/offsets", name),
-              [&suite, kind = kind] { check_parts(suite.rig(), kind, {64, 1024}); });
+              [&suite, kind = kind] { check_parts(suite.rig(), kind, 256, {64, 1024}); });
     suite.add(fmt::format("memory/{}/odd-sizes", name),
-              [&suite, kind = kind] { check_parts(suite.rig(), kind, {1, 2, 7, 1021}); });
-    suite.add(fmt::format("memory/{}/empty", name),
-              [&suite, kind = kind] { check_parts(suite.rig(), kind, {0}); });
+              [&suite, kind = kind] { check_parts(suite.rig(), kind, 1, {1, 2, 7, 1021}); });
   }
   suite.add("memory/copy/within-a-buffer", [&] { check_copy_within(suite.rig()); });
   suite.add("memory/out-of-memory", [&] { check_out_of_memory(suite.rig()); });
