@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 
 #include "lower/dispatch.hpp"
@@ -154,7 +155,12 @@ std::vector<std::vector<Step>> claimed_steps(Program& program, const tg_target& 
 Twin make_twin(const schedule::Kernel& kernel, std::span<const Step> originals, Program program,
                const schedule::MemoryPlan& memory, const tg_target& reference) {
   const auto shared_arrays = std::ssize(program.arrays);
-  Twin twin{static_cast<int>(originals.size()), scheduled_steps(kernel, program, reference, {})};
+  Twin twin{originals.front().kernel.name, static_cast<int>(originals.size())};
+  // Stage by stage, since rows that were fused for one Target may not fit another.
+  for (const Stage& stage : kernel.stages) {
+    std::ranges::move(scheduled_steps({.stages = {stage}}, program, reference, {}),
+                      std::back_inserter(twin.steps));
+  }
   const auto operand_for = [&](int id, std::uint32_t access) -> Operand {
     if (id == Emitter::status_array) return {.dtype = DType::UInt32, .bytes = 4};
     const schedule::Array& array = program.arrays[id];

@@ -71,6 +71,7 @@ struct Operand {
 
 /// The work of one kernel, scheduled for a second Target with the same arrays.
 struct Twin {
+  std::string name;
   /// It stands for this many of the plan's steps, after those of the twins before it.
   int step_count = 0;
   /// Their `slots` are operands.

@@ -77,8 +77,7 @@ void Comparison::run(std::span<const std::shared_ptr<Buffer>> slots,
     fail(
         "the kernel {} (launch {}) differs at {}: {} gives {}, and {} gives {}; {} of its elements "
         "differ{}",
-        twin.steps.front().kernel.name,
-        device_.counts.kernels_launched + step - twin.step_count + 1, difference->place,
+        twin.name, device_.counts.kernels_launched + step - twin.step_count + 1, difference->place,
         driver.name(), difference->actual, device_.reference->driver.name(), difference->expected,
         difference->count, difference->count == 1 ? "s" : "");
   }

@@ -113,9 +113,9 @@ static const tg_pin layout[] = {
 };
 /* clang-format on */
 
-static int count_changes(const tg_pin* pins, size_t bytes) {
+static int count_changes(const tg_pin* pins, size_t count) {
   int changes = 0;
-  for (const tg_pin* pin = pins; pin < pins + bytes / sizeof *pins; ++pin) {
+  for (const tg_pin* pin = pins; pin < pins + count; ++pin) {
     if (pin->actual == pin->pinned) continue;
     printf("%s is %.0f, and was %.0f\n", pin->name, (double)pin->actual, (double)pin->pinned);
     ++changes;
@@ -124,5 +124,7 @@ static int count_changes(const tg_pin* pins, size_t bytes) {
 }
 
 int main(void) {
-  return count_changes(numbers, sizeof numbers) + count_changes(layout, sizeof layout) > 0;
+  return count_changes(numbers, sizeof numbers / sizeof(tg_pin)) +
+             count_changes(layout, sizeof layout / sizeof(tg_pin)) >
+         0;
 }

@@ -203,6 +203,11 @@ TEST_CASE_METHOD(Checked, "comparison sees faults that are small, or hard to see
   }
 }
 
+TEST_CASE_METHOD(Checked, "rows that are too long for the reference's shared memory are compared") {
+  restart("CPU", false, "REF::groups");
+  CHECK(ones({2, 16384}).realize().exp().softmax(1).to_vector<float>() == Floats(32768, 0x1p-14F));
+}
+
 TEST_CASE_METHOD(Checked, "comparison lets pass what only the order of a sum decides") {
   restart("MOCK", false, "REF::scalar");
   manual_seed(1);

@@ -125,8 +125,9 @@ enum {
   TG_OP_TANH = 84, /* the hyperbolic tangent */
   TG_OP_ERF = 85,  /* the error function */
   TG_OP_POW = 86,  /* a to the power b */
-  /* a * 2^b, the last step of an exponential. A NaN in a is kept. Else it gives some value unless
-   * a lies in [1/2, 2], and b is a whole number of magnitude at most 250, or 2040 for F64. */
+  /* a * 2^b, the last step of an exponential. A NaN in a is kept, unless b is infinite. Else it
+   * gives some value unless a lies in [1/2, 2], and b is a whole number of magnitude at most 250,
+   * or 2040 for F64. */
   TG_OP_SCALE = 87,
 
   /* Subgroups and matrix fragments: only where the Target has them. A fragment is opaque, has one
