@@ -112,9 +112,16 @@ class Judge {
     for (Suspect suspect : suspects) {
       const int dtype = dtype_of(suspect.operand);
       const Elements answer{dtype, answers[suspect.operand]};
-      const bool moved = answer.bits(suspect.element) !=
-                         Elements{dtype, expected[suspect.operand]}.bits(suspect.element);
-      if (!moved || !suspect.is_cleared_by(answer.value(suspect.element))) left.push_back(suspect);
+      const Elements plain{dtype, expected[suspect.operand]};
+      const std::size_t at = suspect.element;
+      const bool moved = answer.bits(at) != plain.bits(at);
+      // At a minimum, such as a loss that has converged, every nudge moves the value one way.
+      const double mirrored = 2 * plain.value(at) - answer.value(at);
+      const bool cleared =
+          moved &&
+          (suspect.is_cleared_by(answer.value(at)) ||
+           (sdk::is_float(dtype) && std::isfinite(mirrored) && suspect.is_cleared_by(mirrored)));
+      if (!cleared) left.push_back(suspect);
     }
     suspects = std::move(left);
   }

@@ -27,7 +27,7 @@ struct Difference {
 ///
 /// Devices add in different orders, and a cancellation or a comparison can make much of that. So
 /// where values are not close, the reference runs again on inputs that are nudged by a little more
-/// than rounding error, and a value within the range of its answers passes.
+/// than rounding error, and a value passes if its answers move as far.
 std::optional<Difference> find_difference(
     const lower::Twin& twin, const Contents& inputs, const Contents& actual,
     const std::function<Contents(const Contents&)>& reference);

@@ -215,6 +215,9 @@ TEST_CASE_METHOD(Checked, "comparison lets pass what only the order of a sum dec
   const Tensor x = cat({half, half.neg()}, 1).realize();
   const auto signs = [&](const char* dev) { return x.to(dev).sum(1).gt(0).to_vector<int>(); };
   CHECK(signs("MOCK") != signs("REF::scalar"));
+  const Tensor sums = x.sum(1).realize();
+  const Tensor error = x.sum(1) - sums;
+  CHECK_NOTHROW((error * error).sum().realize());
   const Tensor noise = x.sum(1);
   CHECK_NOTHROW((noise / (noise.abs() + 1e-8)).realize());
 }
