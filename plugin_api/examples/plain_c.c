@@ -227,7 +227,7 @@ static tg_status enumerate(const tg_request* request, const tg_device_sink* devi
 static tg_status open_device(const tg_request* request, uint32_t index, tg_device** device,
                              const tg_sink* error) {
   if (check_request(request, error) != TG_OK) return TG_INVALID_ARGUMENT;
-  if (index != 0) return fail(error, TG_NO_DEVICE, "there is only device 0");
+  if (index != 0) return fail(error, TG_INVALID_ARGUMENT, "there is only device 0");
   tg_device* opened = calloc(1, sizeof *opened);
   if (opened == NULL) return fail(error, TG_OUT_OF_MEMORY, "the host is out of memory");
   *device = opened;

@@ -128,7 +128,7 @@ void enumerate(const tg_request* request, const tg_device_sink* devices) {
 void open_device(const tg_request* request, std::uint32_t index, tg_device** device) {
   require_driver();
   make_target(*request);  // It refuses a wrong RENDERER or ARCH.
-  if (index != 0) throw sdk::Failure(TG_NO_DEVICE, "there is only device 0");
+  if (index != 0) throw sdk::Failure(TG_INVALID_ARGUMENT, "there is only device 0");
   *device = new tg_device;
 }
 

@@ -103,7 +103,8 @@ tg_ticket HostDevice::submit(const tg_command* commands, std::uint32_t count, bo
 
 void require_first_device(std::uint32_t index) {
   if (index == 0) return;
-  throw Failure(TG_NO_DEVICE, "there is no device " + std::to_string(index) + ", only device 0");
+  throw Failure(TG_INVALID_ARGUMENT,
+                "there is no device " + std::to_string(index) + ", only device 0");
 }
 
 tg_device* to_handle(std::unique_ptr<HostDevice> device) {
