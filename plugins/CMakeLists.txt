@@ -1,4 +1,4 @@
-foreach(name cpu ref)
+foreach(name cpu opencl ref)
   string(TOUPPER TG_PLUGIN_${name} wanted)
   if(${wanted})
     add_subdirectory(${name})

@@ -24,10 +24,6 @@ int number_in(std::vector<int>& items, int item) {
   return static_cast<int>(position);
 }
 
-[[noreturn]] void refuse_size() {
-  fail("a tensor is too large for this device, whose indices have 32 bits");
-}
-
 }  // namespace
 
 Emitter::Emitter(Program& program, const tg_target& target)
@@ -71,12 +67,12 @@ Emitter::Binding Emitter::lookup(int variable) {
 }
 
 Value Emitter::integer(std::int64_t value) {
-  if (index_type_ == DType::Int32 && !fits_int32(std::abs(value))) refuse_size();
+  if (index_type_ == DType::Int32 && !fits_int32(std::abs(value))) throw IndexOverflow();
   return builder_.integer(index_type_, value);
 }
 
 Value Emitter::index(const Index& index) {
-  if (index_type_ == DType::Int32 && !fits_int32(index)) refuse_size();
+  if (index_type_ == DType::Int32 && !fits_int32(index)) throw IndexOverflow();
   struct Addend {
     std::uint32_t age = 0;
     Value value;
@@ -184,7 +180,7 @@ bool Point::is_consecutive(const Index& address) const {
 
 Value Point::index(const Index& index) {
   if (!varies(index)) return emitter_.index(index);
-  if (!fits_int32(index) && emitter_.target().index_bits == 32) refuse_size();
+  if (!fits_int32(index) && emitter_.target().index_bits == 32) throw IndexOverflow();
   return lane_indices(index, fits_int32(index) ? DType::Int32 : DType::Int64);
 }
 

@@ -8,10 +8,15 @@
 
 #include "lower/ir_builder.hpp"
 #include "lower/transforms.hpp"
+#include "tg/error.hpp"
 
 namespace tg::lower {
 
 using ir::Value;
+
+struct IndexOverflow : Error {
+  IndexOverflow() : Error("a tensor is too large for this device, whose indices have 32 bits") {}
+};
 
 /// The kernel being written: its bindings, its scalars, and the values of the variables in scope.
 class Emitter {

@@ -313,7 +313,7 @@ std::string emit_group_product(const Group& group, const Stage& stage, const Gro
   const Axis slabs = cut(term, tile.depth, emitter.program().variable_count++, unused);
   term = emitter.program().new_axis(tile.depth);
   const auto multiply = [&] {
-    emitter.loops({&term, 1}, [&] {
+    emitter.unrolled({&term, 1}, [&] {
       const std::vector<Value> right = columns.read(slabs.index(), term.index());
       auto sum = sums.begin();
       for (const Value& left : rows.read(slabs.index(), term.index())) {

@@ -100,6 +100,15 @@ void complete(Step& step, const Program& program, const tg_target& target) {
 /// The step's `slots` are arrays for now.
 Step emit(const Dispatch& dispatch, const std::string& name, Program& program,
           const tg_target& target, const Options& options) {
+  if (schedule::has_groups(target) && target.index_bits == 64) {
+    // A GPU takes several instructions for each on 64 bits.
+    tg_target narrow = target;
+    narrow.index_bits = 32;
+    try {
+      return emit(dispatch, name, program, narrow, options);
+    } catch (const IndexOverflow&) {  // NOLINT(bugprone-empty-catch): it is tried again below
+    }
+  }
   Emitter emitter(program, target);
   Step step;
   (schedule::has_groups(target) ? emit_for_groups : emit_for_cores)(emitter, dispatch, step);

@@ -1,0 +1,10 @@
+# Only the header is needed: the loader is opened at run time.
+find_path(OPENCL_INCLUDE_DIR CL/cl.h)
+if(NOT OPENCL_INCLUDE_DIR)
+  message(NOTICE "The OPENCL plugin is left out: CL/cl.h is missing (opencl-c-headers on Debian)")
+  return()
+endif()
+
+tg_add_plugin(opencl compiler.cpp device.cpp discovery.cpp driver.cpp plugin.cpp)
+target_include_directories(tg_opencl SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
+target_link_libraries(tg_opencl PRIVATE ${CMAKE_DL_LIBS})

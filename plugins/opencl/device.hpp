@@ -1,0 +1,56 @@
+// An open device: a context and one in-order queue. Memory is never assumed to be the host's.
+#pragma once
+
+#include <deque>
+#include <mutex>
+#include <string_view>
+
+#include "compiler.hpp"
+#include "discovery.hpp"
+
+struct tg_buffer {
+  tg::opencl::Owned<cl_mem> memory;
+  std::uint64_t bytes = 0;
+};
+
+struct tg_program {
+  tg::opencl::Owned<cl_kernel> kernel;
+  tg::opencl::Signature signature;
+};
+
+namespace tg::opencl {
+
+class Device {
+ public:
+  explicit Device(Found found);
+
+  tg_buffer* allocate(std::uint64_t bytes);
+  void free(tg_buffer* buffer);
+  tg_program* load(std::string_view blob);
+  tg_ticket submit(const tg_command* commands, std::uint32_t count, bool timed);
+  /// Whether the ticket completed in time. It may run beside the other calls.
+  bool wait(tg_ticket ticket, std::uint64_t timeout_ns);
+  std::uint64_t elapsed_nanoseconds() const;
+
+ private:
+  using Event = std::shared_ptr<std::remove_pointer_t<cl_event>>;
+
+  void enqueue(const tg_command& command, cl_event* event);
+  void dispatch(const tg_command& command, cl_event* event);
+  /// Forgets the batches that are complete. The caller holds the lock.
+  void retire();
+
+  Found found_;
+  Owned<cl_context> context_;
+  Owned<cl_command_queue> queue_;
+  std::uint64_t allocated_bytes_ = 0;
+  /// The first and last commands of the latest timed batch.
+  std::array<Event, 2> timed_;
+
+  std::mutex mutex_;
+  tg_ticket completed_ = 0;
+  /// The end of each batch after that.
+  std::deque<Event> pending_;
+};
+
+}  // namespace tg::opencl
