@@ -21,6 +21,9 @@ data_needs=("dataset-fashion-mnist file /usr/share/datasets/fashion-mnist/train-
 test_needs=(
   "${data_needs[@]}"
   "clang-22 command clang++-22"
+  "opencl-c-headers header CL/cl.h"
+  "pocl-opencl-icd file /etc/OpenCL/vendors/pocl.icd"
+  "ocl-icd-libopencl1 library libOpenCL.so.1"
   "pkgconf command pkg-config"
 )
 lint_needs=(
@@ -33,6 +36,7 @@ lint_needs=(
 
 has_command() { command -v "$1" >/dev/null; }
 has_file() { [[ -e $1 ]]; }
+has_library() { [[ $(PATH=$PATH:/sbin ldconfig -p 2>/dev/null) == *"$1 "* ]]; }
 has_python() { python3 -c "import $1" 2>/dev/null; }
 
 # Any one of the headers will do.

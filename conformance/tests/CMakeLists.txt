@@ -14,6 +14,12 @@ add_test(NAME conformance_ref_able COMMAND tg-conformance REF::groups,claim ~opc
 add_test(NAME conformance_ref_basic COMMAND tg-conformance REF::basic kernels opcodes tensors)
 add_test(NAME conformance_small_gpu COMMAND tg-conformance --quick
          $<TARGET_FILE:faulty_plugin>:NONE:groups,scalar,index32,nof64,bindings=8,align=256,claim=products)
+if(TG_PLUGIN_OPENCL)
+  # These fail where the plugin was left out for want of its header, or has no driver.
+  add_test(NAME conformance_opencl COMMAND tg-conformance --quick CL)
+  add_test(NAME conformance_opencl_whole COMMAND tg-conformance CL)
+  set_tests_properties(conformance_opencl_whole PROPERTIES LABELS slow)
+endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_test(NAME conformance_avx2 COMMAND tg-conformance CPU::-avx512f kernels opcodes)
   add_test(NAME conformance_sse2 COMMAND tg-conformance CPU::x86_64,x86-64 kernels opcodes)
