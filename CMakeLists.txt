@@ -10,6 +10,7 @@ cmake_dependent_option(TG_PLUGIN_CPU "Build the CPU plugin" ON TG_WITH_LLVM OFF)
 option(TG_PLUGIN_OPENCL "Build the OpenCL plugin" ON)
 option(TG_PLUGIN_REF "Build the reference interpreter" ON)
 cmake_dependent_option(TG_BUILD_CONFORMANCE "Build tg-conformance" ON TG_PLUGIN_REF OFF)
+option(TG_PLUGIN_VULKAN "Build the Vulkan plugin" ON)
 cmake_dependent_option(TG_BUILD_TESTS "Build the tests" ON "TG_PLUGIN_CPU;TG_BUILD_CONFORMANCE" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CXX_FLAGS)

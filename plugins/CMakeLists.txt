@@ -1,4 +1,4 @@
-foreach(name cpu opencl ref)
+foreach(name cpu opencl ref vulkan)
   string(TOUPPER TG_PLUGIN_${name} wanted)
   if(${wanted})
     add_subdirectory(${name})

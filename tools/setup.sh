@@ -24,6 +24,11 @@ test_needs=(
   "opencl-c-headers header CL/cl.h"
   "pocl-opencl-icd file /etc/OpenCL/vendors/pocl.icd"
   "ocl-icd-libopencl1 library libOpenCL.so.1"
+  "libvulkan-dev header vulkan/vulkan.h"
+  "glslang-dev header glslang/Public/resource_limits_c.h"
+  "spirv-tools header spirv-tools/optimizer.hpp"
+  "mesa-vulkan-drivers library libvulkan_lvp.so"
+  "vulkan-validationlayers library libVkLayer_khronos_validation.so"
   "pkgconf command pkg-config"
 )
 lint_needs=(

@@ -134,10 +134,15 @@ void Emitter::loop(Value end, std::int64_t step, const std::function<void(Value)
 
 void Emitter::loops(std::span<const Axis> axes, const std::function<void()>& body) {
   if (axes.empty()) return body();
+  const double outer = repeats_;
+  repeats_ *= static_cast<double>(axes.front().extent);
   loop(count(axes.front()), 1, [&](Value counter) {
+    // The test that ends the loop counts too.
+    if (counter) iterations_ += repeats_ + outer;
     bind(axes.front().variable, counter);
     loops(axes.subspan(1), body);
   });
+  repeats_ = outer;
 }
 
 void Emitter::at_position(std::span<const Axis> axes, const Index& position,

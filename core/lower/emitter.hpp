@@ -50,6 +50,8 @@ class Emitter {
   /// How many values the axis has.
   Value count(const Axis& axis);
 
+  /// The most iterations that all the `loops` so far take together.
+  double iterations() const { return iterations_; }
   /// Nested loops, outermost first, with the axes' variables bound.
   void loops(std::span<const Axis> axes, const std::function<void()>& body);
   /// The body at one row-major position among the axes, unless that is past a limit.
@@ -78,6 +80,9 @@ class Emitter {
   /// The arrays that are not in buffers.
   std::map<int, Value> near_;
   std::unordered_map<int, Binding> variables_;
+  double iterations_ = 0;
+  /// How often the present point may be reached.
+  double repeats_ = 1;
 };
 
 /// Evaluates expressions at the emitter's present point, or at `lanes` points in a row along one

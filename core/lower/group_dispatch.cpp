@@ -151,6 +151,21 @@ std::optional<Stage> group_product(Stage& stage, const GroupTile& block, Dispatc
   return finish;
 }
 
+/// A scatter's thread takes all of its ordered axis. Where loops are limited, kernels take turns.
+std::vector<Stage> in_turns(const Stage& stage, const tg_target& target) {
+  const auto ordered = std::ranges::find_if(stage.axes, &Axis::ordered);
+  const auto turn = static_cast<std::int64_t>(target.max_loop_iterations / 8);
+  if (ordered == stage.axes.end() || turn == 0 || ordered->extent <= turn) return {stage};
+  std::vector<Stage> turns;
+  for (std::int64_t start = 0; start < ordered->extent; start += turn) {
+    Axis& axis = turns.emplace_back(stage).axes[ordered - stage.axes.begin()];
+    axis.extent = std::min(turn, ordered->extent - start);
+    for (Index& limit : axis.limits) limit = limit - start;
+    turns.back().substitute({{axis.variable, axis.index() + start}});
+  }
+  return turns;
+}
+
 /// What one stage stores for another is kept in shared memory, and in a buffer too if others read
 /// it.
 Dispatch group_rows(schedule::Kernel& kernel, Program& program, const tg_target& target) {
@@ -214,11 +229,13 @@ std::vector<Dispatch> make_group_dispatches(schedule::Kernel kernel, Program& pr
                                             const tg_target& target) {
   if (kernel.stages.size() > 1) return {group_rows(kernel, program, target)};
   std::vector<Dispatch> dispatches;
-  std::optional<Stage> next = std::move(kernel.stages.front());
-  flatten(*next, program);
-  while (next) {
+  flatten(kernel.stages.front(), program);
+  std::vector<Stage> stages = in_turns(kernel.stages.front(), target);
+  // It grows by the stage that joins each split reduction.
+  for (std::size_t i = 0; i < stages.size(); ++i) {
     Dispatch& dispatch = dispatches.emplace_back();
-    Part part{*std::exchange(next, std::nullopt)};
+    Part part{std::move(stages[i])};
+    std::optional<Stage> next;
     part.group_tile = make_matrix_product(part.stage, program, target);
     if (part.group_tile) {
       next = group_product(part.stage, *part.group_tile, dispatch, program);
@@ -231,6 +248,7 @@ std::vector<Dispatch> make_group_dispatches(schedule::Kernel kernel, Program& pr
       }
     }
     dispatch.parts.push_back(std::move(part));
+    if (next) stages.push_back(std::move(*next));
   }
   return dispatches;
 }

@@ -6,6 +6,7 @@
 #include <iterator>
 #include <map>
 
+#include "graph/check.hpp"
 #include "lower/dispatch.hpp"
 #include "lower/loops.hpp"
 #include "lower/structured.hpp"
@@ -112,6 +113,11 @@ Step emit(const Dispatch& dispatch, const std::string& name, Program& program,
   Emitter emitter(program, target);
   Step step;
   (schedule::has_groups(target) ? emit_for_groups : emit_for_cores)(emitter, dispatch, step);
+  if (target.max_loop_iterations != 0 &&
+      emitter.iterations() > static_cast<double>(target.max_loop_iterations)) {
+    fail("the kernel {} is too long for this device, whose loops end after {} iterations", name,
+         target.max_loop_iterations);
+  }
   ir::Kernel kernel = emitter.builder().finish(name);
   kernel.group_size[0] = dispatch.threads;
   if (options.keep_stages) step.scheduled_text = ir::to_text(kernel);

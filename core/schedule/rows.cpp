@@ -102,7 +102,11 @@ bool suits_a_group(const Kernel& kernel, std::int64_t rows, const Program& progr
                    const tg_target& target) {
   std::int64_t bytes = 0;
   for (const Stage& stage : kernel.stages) {
-    if (stage.is_contraction()) return false;
+    // At worst one thread takes a whole row of each stage.
+    const auto row = static_cast<std::uint64_t>(volume(stage.all_axes()) / rows);
+    if (stage.is_contraction() ||
+        (target.max_loop_iterations != 0 && row > target.max_loop_iterations / 2 / most_stages))
+      return false;
     if (&stage == &kernel.stages.back()) break;
     for (const Store& store : stage.stores) bytes += program.arrays[store.array].bytes() / rows;
   }

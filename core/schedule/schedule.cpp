@@ -52,7 +52,12 @@ bool Limits::admit(std::span<const Stage* const> stages) const {
       for (const ExprRef& part : parts(roots)) {
         ++size;
         if (part->kind == Expr::Kind::Load) arrays.insert(part->id);
-        if (part->kind == Expr::Kind::Parameter) scalars.insert(part->id);
+        if (part->kind == Expr::Kind::Parameter) scalars.insert(-1 - part->id);
+        for (const Index& index : part->indices) {
+          for (const int variable : index.variables()) {
+            if (variable < 0) scalars.insert(variable);
+          }
+        }
       }
     }
     for (const Store& store : stage->stores) arrays.insert(store.array);

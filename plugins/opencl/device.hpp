@@ -27,6 +27,7 @@ class Device {
   tg_buffer* allocate(std::uint64_t bytes);
   void free(tg_buffer* buffer);
   tg_program* load(std::string_view blob);
+  static void unload(tg_program* program) { delete program; }
   tg_ticket submit(const tg_command* commands, std::uint32_t count, bool timed);
   /// Whether the ticket completed in time. It may run beside the other calls.
   bool wait(tg_ticket ticket, std::uint64_t timeout_ns);

@@ -1,0 +1,94 @@
+// The C table of a plugin whose device is a C++ class with a queue of its own.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "tg/sdk/entry.hpp"
+
+namespace tg::sdk {
+
+/// `Find(request)` lists the devices, each with a `description`, `rank`, `memory_bytes` and
+/// `target`. A Device is made from one of them, and has the members that are called below. They
+/// throw to fail.
+template <typename Device, auto Find>
+class DeviceTable {
+ public:
+  /// It points to its arguments. The compiler's table is the plugin's own.
+  static tg_plugin plugin(const char* name, const char* aliases, const char* version,
+                          const tg_compiler_api& compiler) {
+    static constexpr tg_device_api device{.size = sizeof device,
+                                          .enumerate = guarded<enumerate>,
+                                          .open = guarded<open>,
+                                          .close = close};
+    static constexpr tg_allocator_api allocator{
+        .size = sizeof allocator, .alloc = guarded<allocate>, .free = free};
+    static constexpr tg_launcher_api launcher{.size = sizeof launcher,
+                                              .load = guarded<load>,
+                                              .unload = unload,
+                                              .submit = guarded<submit>,
+                                              .wait = wait,
+                                              .elapsed = guarded<elapsed>};
+    return {.size = sizeof(tg_plugin),
+            .abi_major = TG_ABI_MAJOR,
+            .abi_minor = TG_ABI_MINOR,
+            .name = name,
+            .aliases = aliases,
+            .version = version,
+            .build_id = build_id(),
+            .device = &device,
+            .allocator = &allocator,
+            .compiler = &compiler,
+            .launcher = &launcher};
+  }
+
+ private:
+  static Device& unwrap(tg_device* device) { return *reinterpret_cast<Device*>(device); }
+
+  static void enumerate(const tg_request* request, const tg_device_sink* devices) {
+    for (const auto& found : Find(*request)) {
+      const tg_device_info info{sizeof info, found.rank, found.description.c_str(),
+                                found.memory_bytes, &found.target};
+      devices->add(devices->context, &info);
+    }
+  }
+
+  static void open(const tg_request* request, std::uint32_t index, tg_device** device) {
+    auto found = Find(*request);
+    if (index >= found.size())
+      throw Failure(TG_INVALID_ARGUMENT, "there is no device " + std::to_string(index));
+    *device = reinterpret_cast<tg_device*>(new Device(std::move(found[index])));
+  }
+
+  static void close(tg_device* device) { delete &unwrap(device); }
+
+  static void allocate(tg_device* device, std::uint64_t bytes, tg_buffer** buffer) {
+    *buffer = unwrap(device).allocate(bytes);
+  }
+
+  static void free(tg_device* device, tg_buffer* buffer) { unwrap(device).free(buffer); }
+
+  static void load(tg_device* device, const void* blob, std::uint64_t bytes, tg_program** program) {
+    *program = unwrap(device).load(std::string_view(static_cast<const char*>(blob), bytes));
+  }
+
+  static void unload(tg_device* device, tg_program* program) { unwrap(device).unload(program); }
+
+  static void submit(tg_device* device, const tg_command* commands, std::uint32_t count,
+                     std::uint32_t flags, tg_ticket* ticket) {
+    *ticket = unwrap(device).submit(commands, count, (flags & TG_SUBMIT_TIMED) != 0);
+  }
+
+  static tg_status wait(tg_device* device, tg_ticket ticket, std::uint64_t timeout_ns,
+                        const tg_sink* error) noexcept try {
+    return unwrap(device).wait(ticket, timeout_ns) ? TG_OK : TG_TIMEOUT;
+  } catch (...) {
+    return report_exception(error);
+  }
+
+  static void elapsed(tg_device* device, tg_ticket /*ticket*/, std::uint64_t* nanoseconds) {
+    *nanoseconds = unwrap(device).elapsed_nanoseconds();
+  }
+};
+
+}  // namespace tg::sdk

@@ -1,0 +1,56 @@
+// A command buffer, with the descriptors and the staging memory that it uses. It is used many
+// times.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "memory.hpp"
+
+namespace tg::vulkan {
+
+class Batch {
+ public:
+  Batch(const Found& found, VkDevice device);
+
+  /// Reads the uploads' host memory at once. A `timer` gets the times of the start, if asked, and
+  /// the end.
+  VkCommandBuffer record(std::span<const tg_command* const> commands, VkQueryPool timer,
+                         bool starts_timer);
+  /// Whether a download of this batch will write any of these bytes.
+  bool writes(const void* host, std::uint64_t bytes) const;
+  /// Hands the downloads to the host, once the device is done.
+  void finish();
+
+ private:
+  struct Download {
+    void* host = nullptr;
+    std::uint64_t offset = 0;
+    std::uint64_t bytes = 0;
+  };
+
+  void reserve(std::span<const tg_command* const> commands);
+  /// Takes staging memory, fills it with `data` if that is given, and returns its offset.
+  std::uint64_t stage(const void* data, std::uint64_t bytes);
+  void add(const tg_command& command);
+  void add_dispatch(const tg_command& command);
+  void add_barrier();
+
+  const Found& found_;
+  VkDevice device_;
+  Owned<VkCommandPool, &Driver::vkDestroyCommandPool> command_pool_;
+  VkCommandBuffer commands_ = VK_NULL_HANDLE;
+  Owned<VkDescriptorPool, &Driver::vkDestroyDescriptorPool> descriptor_pool_;
+  std::uint32_t descriptor_room_ = 0;
+  std::optional<Block> staging_;
+  std::uint64_t staged_bytes_ = 0;
+  std::vector<Download> downloads_;
+};
+
+inline bool overlap(const void* a, std::uint64_t a_bytes, const void* b, std::uint64_t b_bytes) {
+  const auto first = reinterpret_cast<std::uintptr_t>(a);
+  const auto second = reinterpret_cast<std::uintptr_t>(b);
+  return first < second + b_bytes && second < first + a_bytes;
+}
+
+}  // namespace tg::vulkan

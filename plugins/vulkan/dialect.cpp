@@ -1,0 +1,120 @@
+// GLSL with explicit arithmetic types. Its integers wrap. In memory a Bool is a uint8_t.
+#include "compiler.hpp"
+
+namespace tg::vulkan {
+namespace {
+
+std::vector<sdk::Rule> glsl_rules() {
+  using sdk::dtype_set;
+  constexpr std::uint64_t any = sdk::all_dtypes, floats = sdk::float_dtypes,
+                          integers = sdk::integer_dtypes;
+  constexpr std::uint64_t signs = sdk::signed_dtypes, boolean = dtype_set(TG_BOOL);
+  constexpr std::uint64_t f32 = dtype_set(TG_F32), f64 = dtype_set(TG_F64);
+  constexpr sdk::Place value = sdk::Place::Value, statement = sdk::Place::Statement,
+                       global = sdk::Place::Global;
+  // Lavapipe takes NaN times a constant zero for zero, so zero comes from where it cannot see.
+  constexpr const char* bits = "#define BITS(x) (x == 0u ? gl_NumWorkGroups.x >> 31 : x)";
+  // Both sides of a choice may be computed, so the division itself must be safe.
+  constexpr const char* quotient = R"({type} quotient({type} a, {type} b) {
+  bool plain = b != {type}(0) && b != {type}(-1);
+  return plain ? a / (plain ? b : {type}(1)) : a * b;
+})";
+  return {
+      {TG_OP_CONST, any, "{type}({imm}ul)"},
+      {TG_OP_CONST, f32, "uintBitsToFloat(BITS(0x{hex}u)) /* {number} */", value, any, bits},
+      {TG_OP_CONST, f64, "uint64BitsToDouble(BITS(0x{hex}ul)) /* {number} */", value, any, bits},
+      {TG_OP_SCALAR, integers, "{type}(scalars[{imm}])"},
+      {TG_OP_SCALAR, boolean, "(scalars[{imm}] & 1ul) != 0ul"},
+      {TG_OP_SCALAR, f32, "uintBitsToFloat(uint(scalars[{imm}]))"},
+      {TG_OP_SCALAR, f64, "uint64BitsToDouble(scalars[{imm}])"},
+      {TG_OP_GROUP_ID, any, "{type}(gl_WorkGroupID.{axis})"},
+      {TG_OP_LOCAL_ID, any, "{type}(gl_LocalInvocationID.{axis})"},
+
+      {TG_OP_BUFFER, any, "layout(binding = {imm}) restrict buffer B{imm} { {type} {self}[]; };",
+       global},
+      {TG_OP_BUFFER, boolean,
+       "layout(binding = {imm}) restrict buffer B{imm} { uint8_t {self}[]; };", global},
+      {TG_OP_SHARED, any, "shared {type} {self}[{imm}];", global},
+      {TG_OP_SHARED, boolean, "shared uint8_t {self}[{imm}];", global},
+      {TG_OP_PRIVATE, any, "{type} {self}[{imm}];", statement},
+      {TG_OP_PRIVATE, boolean, "uint8_t {self}[{imm}];", statement},
+      {TG_OP_LOAD, any, "{a}[{b}]"},
+      {TG_OP_LOAD, boolean, "uint({a}[{b}]) != 0u"},
+      {TG_OP_STORE, any, "{a}[{b}] = {c};", statement},
+      {TG_OP_STORE, boolean, "{a}[{b}] = uint8_t({c} ? 1u : 0u);", statement},
+
+      {TG_OP_VAR, any, "{type} {self} = {a};", statement},
+      {TG_OP_GET, any, "{a}"},
+      {TG_OP_SET, any, "{a} = {b};", statement},
+      {TG_OP_LOOP, any, "for ({type} {self} = {a}; {self} < {b}; {self} += {imm}) {", statement},
+      {TG_OP_IF, any, "if ({a}) {", statement},
+      {TG_OP_END, any, "}", statement},
+      {TG_OP_BARRIER, any, "barrier();", statement},
+
+      {TG_OP_CAST, any, "{type}({a})"},
+      {TG_OP_CAST, boolean, "{a} != {from}(0)"},
+      {TG_OP_CAST, integers, "{type}(int({a}))", value, floats},
+      {TG_OP_CAST, dtype_set(TG_U32, TG_I64), "{type}(int64_t({a}))", value, floats},
+      {TG_OP_CAST, dtype_set(TG_U64), "{a} < 0 ? uint64_t(int64_t({a})) : uint64_t({a})", value,
+       floats},
+      {TG_OP_BITCAST, any, "{type}({a})"},
+      {TG_OP_BITCAST, f32, "uintBitsToFloat(uint({a}))", value, integers},
+      {TG_OP_BITCAST, f64, "uint64BitsToDouble(uint64_t({a}))", value, integers},
+      {TG_OP_BITCAST, integers, "{type}(floatBitsToUint({a}))", value, f32},
+      {TG_OP_BITCAST, integers, "{type}(doubleBitsToUint64({a}))", value, f64},
+
+      {TG_OP_NEG, any, "-{a}"},
+      {TG_OP_ABS, any, "{a}"},
+      {TG_OP_ABS, signs | floats, "abs({a})"},
+      {TG_OP_ADD, any, "{a} + {b}"},
+      {TG_OP_SUB, any, "{a} - {b}"},
+      {TG_OP_MUL, any, "{a} * {b}"},
+      {TG_OP_MULADD, floats, "fma({a}, {b}, {c})"},
+      {TG_OP_DIV, floats, "{a} / {b}"},
+      {TG_OP_DIV, integers, "{b} == {type}(0) ? {b} : {a} / max({b}, {type}(1))"},
+      {TG_OP_REM, integers, "{a} % max({b}, {type}(1))"},
+      {TG_OP_DIV, signs, "quotient({a}, {b})", value, any, quotient},
+      {TG_OP_REM, signs, "{b} == {type}(0) ? {b} : {a} - quotient({a}, {b}) * {b}", value, any,
+       quotient},
+      {TG_OP_MAX, integers, "max({a}, {b})"},
+      {TG_OP_MIN, integers, "min({a}, {b})"},
+      {TG_OP_MAX, floats, "{a} > {b} || isnan({a}) ? {a} : {b}"},
+      {TG_OP_MIN, floats, "{a} < {b} || isnan({a}) ? {a} : {b}"},
+      {TG_OP_SQRT, floats, "sqrt({a})"},
+      {TG_OP_FLOOR, floats, "floor({a})"},
+      {TG_OP_CEIL, floats, "ceil({a})"},
+      {TG_OP_TRUNC, floats, "trunc({a})"},
+      {TG_OP_RINT, floats, "roundEven({a})"},
+
+      {TG_OP_NOT, integers, "~{a}"},
+      {TG_OP_AND, integers, "{a} & {b}"},
+      {TG_OP_OR, integers, "{a} | {b}"},
+      {TG_OP_XOR, integers, "{a} ^ {b}"},
+      {TG_OP_NOT, boolean, "!{a}"},
+      {TG_OP_AND, boolean, "{a} && {b}"},
+      {TG_OP_OR, boolean, "{a} || {b}"},
+      {TG_OP_XOR, boolean, "{a} != {b}"},
+      {TG_OP_SHL, integers, "{a} << (uint({b}) & ({bits}u - 1u))"},
+      {TG_OP_SHR, integers, "{a} >> (uint({b}) & ({bits}u - 1u))"},
+
+      {TG_OP_EQ, any, "{a} == {b}"},
+      {TG_OP_NE, any, "{a} != {b}"},
+      {TG_OP_LT, any, "{a} < {b}"},
+      {TG_OP_LE, any, "{a} <= {b}"},
+      {TG_OP_SELECT, any, "{a} ? {b} : {c}"},
+  };
+}
+
+}  // namespace
+
+const sdk::Dialect& dialect() {
+  // Never destroyed: a kernel may be compiled from the destructor of a global.
+  static const sdk::Dialect& dialect =
+      *new sdk::Dialect{.types = {"bool", "uint8_t", "int8_t", "uint16_t", "int16_t", "uint", "int",
+                                  "uint64_t", "int64_t", "", "", "float", "double"},
+                        .definition = "{type} {self} = {value};",
+                        .rules = glsl_rules()};
+  return dialect;
+}
+
+}  // namespace tg::vulkan

@@ -1,0 +1,81 @@
+#include "driver.hpp"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <string>
+
+#include "tg/sdk/entry.hpp"
+
+namespace tg::vulkan {
+namespace {
+
+std::atomic<bool> was_forked = false;
+
+Driver start_driver() {
+  void* library = dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
+  void* entry = library != nullptr ? dlsym(library, "vkGetInstanceProcAddr") : nullptr;
+  if (entry == nullptr) {
+    throw sdk::Failure(
+        TG_NO_DEVICE,
+        std::string(dlerror()) + "; install the Vulkan loader (libvulkan1 on Debian) and a driver");
+  }
+  Driver driver;
+  const auto find = [&](const char* name) {
+    if (const auto address =
+            reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry)(driver.instance, name))
+      return address;
+    throw sdk::Failure(TG_NO_DEVICE, std::string("the Vulkan loader lacks ") + name +
+                                         "; install one for Vulkan 1.2 or later");
+  };
+  const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
+                                      .pEngineName = "tg",
+                                      .apiVersion = VK_API_VERSION_1_2};
+  const VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                  .pApplicationInfo = &application};
+  const VkResult code = reinterpret_cast<PFN_vkCreateInstance>(find("vkCreateInstance"))(
+      &info, nullptr, &driver.instance);
+  if (code != VK_SUCCESS) {
+    throw sdk::Failure(TG_NO_DEVICE,
+                       "no Vulkan driver started (error " + std::to_string(code) +
+                           "); install your GPU's, or mesa-vulkan-drivers to run on the CPU");
+  }
+#define TG_FIND(name) driver.name = reinterpret_cast<PFN_##name>(find(#name));
+  TG_VULKAN_CALLS(TG_FIND)
+#undef TG_FIND
+  pthread_atfork(nullptr, nullptr, [] { was_forked = true; });
+  return driver;
+}
+
+}  // namespace
+
+bool is_forked_child() { return was_forked; }
+
+const Driver& vk() {
+  if (was_forked) {
+    throw sdk::Failure(
+        TG_DEVICE_LOST,
+        "Vulkan was started before this process was forked; fork first, or start a new program");
+  }
+  static const Driver driver = start_driver();
+  return driver;
+}
+
+void check(VkResult code, const char* call) {
+  const auto refuse = [&](tg_status status, const char* cause) {
+    throw sdk::Failure(
+        status, std::string(call) + " failed with Vulkan error " + std::to_string(code) + cause);
+  };
+  switch (code) {
+    case VK_SUCCESS: return;
+    case VK_ERROR_OUT_OF_DEVICE_MEMORY:
+      return refuse(TG_OUT_OF_MEMORY, ": the device is out of memory");
+    case VK_ERROR_OUT_OF_HOST_MEMORY:
+      return refuse(TG_OUT_OF_MEMORY, ": the host is out of memory");
+    case VK_ERROR_DEVICE_LOST: return refuse(TG_DEVICE_LOST, ": the device is lost");
+    default: return refuse(TG_ERROR, "");
+  }
+}
+
+}  // namespace tg::vulkan
