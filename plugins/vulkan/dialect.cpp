@@ -13,7 +13,7 @@ std::vector<sdk::Rule> glsl_rules() {
   constexpr sdk::Place value = sdk::Place::Value, statement = sdk::Place::Statement,
                        global = sdk::Place::Global;
   // Lavapipe takes NaN times a constant zero for zero, so zero comes from where it cannot see.
-  constexpr const char* bits = "#define BITS(x) (x == 0u ? gl_NumWorkGroups.x >> 31 : x)";
+  constexpr const char* bits = "#define BITS(n) (n == 0u ? gl_NumWorkGroups.x >> 31 : n)";
   // Both sides of a choice may be computed, so the division itself must be safe.
   constexpr const char* quotient = R"({type} quotient({type} a, {type} b) {
   bool plain = b != {type}(0) && b != {type}(-1);
