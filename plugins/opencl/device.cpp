@@ -129,10 +129,6 @@ void Device::enqueue(const tg_command& command, cl_event* event) {
   cl_command_queue queue = queue_.get();
   const tg_binding& first = command.bindings[0];
   cl_mem memory = memory_of(first);
-  // OpenCL refuses to move nothing.
-  if (first.bytes == 0)
-    return check(cl().clEnqueueMarkerWithWaitList(queue, 0, nullptr, event),
-                 "clEnqueueMarkerWithWaitList");
   if (command.kind == TG_COMMAND_UPLOAD) {
     check(cl().clEnqueueWriteBuffer(queue, memory, CL_FALSE, first.offset, first.bytes,
                                     command.host, 0, nullptr, event),

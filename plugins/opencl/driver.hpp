@@ -9,8 +9,9 @@
 
 #define TG_OPENCL_CALLS(X)                                                                         \
   X(clGetPlatformIDs)                                                                              \
-  X(clGetDeviceIDs) X(clGetDeviceInfo) X(clCreateContext) X(clReleaseContext)                      \
-      X(clCreateCommandQueue) X(clReleaseCommandQueue) X(clCreateBuffer) X(clReleaseMemObject)     \
+  X(clGetDeviceIDs)                                                                                \
+  X(clGetDeviceInfo) X(clCreateContext) X(clReleaseContext) X(clCreateCommandQueue)                \
+      X(clReleaseCommandQueue) X(clCreateBuffer) X(clReleaseMemObject)                             \
           X(clCreateProgramWithSource) X(clBuildProgram) X(clGetProgramBuildInfo)                  \
               X(clReleaseProgram) X(clCreateKernel) X(clGetKernelWorkGroupInfo) X(clSetKernelArg)  \
                   X(clReleaseKernel) X(clEnqueueNDRangeKernel) X(clEnqueueWriteBuffer)             \

@@ -19,8 +19,6 @@ VkDescriptorBufferInfo range_of(const tg_binding& binding) {
       binding.bytes > buffer->bytes - binding.offset) {
     throw sdk::Failure(TG_INVALID_ARGUMENT, "a binding reaches outside its buffer");
   }
-  // Vulkan allows no empty range.
-  if (binding.bytes == 0) return {buffer->arena->block.buffer(), buffer->offset, 1};
   return {buffer->arena->block.buffer(), buffer->offset + binding.offset, binding.bytes};
 }
 
@@ -118,7 +116,6 @@ void Batch::add(const tg_command& command) {
     throw sdk::Failure(TG_INVALID_ARGUMENT, "a command is of an unknown kind");
   VkDescriptorBufferInfo from = range_of(command.bindings[0]);
   const std::uint64_t bytes = command.bindings[0].bytes;
-  if (bytes == 0) return;
   VkDescriptorBufferInfo to = from;
   if (command.kind == TG_COMMAND_COPY) {
     to = range_of(command.bindings[1]);

@@ -13,7 +13,7 @@ std::vector<sdk::Rule> glsl_rules() {
   constexpr sdk::Place value = sdk::Place::Value, statement = sdk::Place::Statement,
                        global = sdk::Place::Global;
   // Lavapipe takes NaN times a constant zero for zero, so zero comes from where it cannot see.
-  constexpr const char* bits = "#define BITS(n) (n == 0u ? gl_NumWorkGroups.x >> 31 : n)";
+  constexpr const char* zero = "#define ZERO (gl_NumWorkGroups.x >> 31)";
   // Both sides of a choice may be computed, so the division itself must be safe.
   constexpr const char* quotient = R"({type} quotient({type} a, {type} b) {
   bool plain = b != {type}(0) && b != {type}(-1);
@@ -21,8 +21,10 @@ std::vector<sdk::Rule> glsl_rules() {
 })";
   return {
       {TG_OP_CONST, any, "{type}({imm}ul)"},
-      {TG_OP_CONST, f32, "uintBitsToFloat(BITS(0x{hex}u)) /* {number} */", value, any, bits},
-      {TG_OP_CONST, f64, "uint64BitsToDouble(BITS(0x{hex}ul)) /* {number} */", value, any, bits},
+      {TG_OP_CONST, f32, "uintBitsToFloat(0x{hex}u == 0u ? ZERO : 0x{hex}u) /* {number} */", value,
+       any, zero},
+      {TG_OP_CONST, f64, "uint64BitsToDouble(0x{hex}ul == 0ul ? ZERO : 0x{hex}ul) /* {number} */",
+       value, any, zero},
       {TG_OP_SCALAR, integers, "{type}(scalars[{imm}])"},
       {TG_OP_SCALAR, boolean, "(scalars[{imm}] & 1ul) != 0ul"},
       {TG_OP_SCALAR, f32, "uintBitsToFloat(uint(scalars[{imm}]))"},
@@ -58,7 +60,7 @@ std::vector<sdk::Rule> glsl_rules() {
       {TG_OP_CAST, dtype_set(TG_U64), "{a} < 0 ? uint64_t(int64_t({a})) : uint64_t({a})", value,
        floats},
       {TG_OP_BITCAST, any, "{type}({a})"},
-      {TG_OP_BITCAST, f32, "uintBitsToFloat(uint({a}))", value, integers},
+      {TG_OP_BITCAST, f32, "uintBitsToFloat(uint({a}) | ZERO)", value, integers, zero},
       {TG_OP_BITCAST, f64, "uint64BitsToDouble(uint64_t({a}))", value, integers},
       {TG_OP_BITCAST, integers, "{type}(floatBitsToUint({a}))", value, f32},
       {TG_OP_BITCAST, integers, "{type}(doubleBitsToUint64({a}))", value, f64},

@@ -73,6 +73,7 @@ tg_target target_of(const VkPhysicalDeviceProperties& properties,
 
 /// Fills in `found`, or returns why tg cannot use the device.
 std::string examine(Found& found) {
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it in
   VkPhysicalDeviceVulkan12Properties more{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
   VkPhysicalDeviceProperties2 all{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
