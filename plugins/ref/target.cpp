@@ -82,6 +82,10 @@ bool apply_number(tg_target& target, std::string_view option) {
     target.max_bindings = number;
   } else if (is("align=") && std::has_single_bit(number)) {
     target.binding_alignment = number;
+  } else if (is("grid=")) {
+    std::ranges::fill(target.max_grid, number);
+  } else if (is("loops=")) {
+    target.max_loop_iterations = number;
   } else if (is("l1=")) {
     target.cache_bytes[0] = number;
   } else if (is("l2=")) {
@@ -109,7 +113,7 @@ tg_target make_target(const tg_request& request) {
         "unknown ARCH option '" + option +
             "': REF takes scalar, v8, v16, v32, v64, index32, nofma, nomath, "
             "nohalf, basic, nof64, groups, claim, claim=products, registers=N, cores=N, "
-            "bindings=N, align=N, l1=N and l2=N");
+            "bindings=N, align=N, grid=N, loops=N, l1=N and l2=N");
   }
   return target;
 }
