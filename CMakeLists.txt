@@ -13,6 +13,9 @@ cmake_dependent_option(TG_BUILD_CONFORMANCE "Build tg-conformance" ON TG_PLUGIN_
 option(TG_PLUGIN_VULKAN "Build the Vulkan plugin" ON)
 cmake_dependent_option(TG_BUILD_TESTS "Build the tests" ON "TG_PLUGIN_CPU;TG_BUILD_CONFORMANCE" OFF)
 
+# Where tools/setup.sh puts the packages from conda-forge.
+list(APPEND CMAKE_PREFIX_PATH ${PROJECT_SOURCE_DIR}/.cache/conda)
+
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CXX_FLAGS)
   set(CMAKE_BUILD_TYPE Release)
 endif()

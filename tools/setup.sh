@@ -39,6 +39,13 @@ lint_needs=(
   "shellcheck command shellcheck"
 )
 
+# What Debian 12 lacks, from conda-forge. Their dependencies are not installed, so that no other C++
+# runtime comes in CMake's way: list each package that is needed.
+conda_packages=(
+  webgpu-headers=0.0.0.2024.11.12
+  wgpu-native=27.0.4
+)
+
 has_command() { command -v "$1" >/dev/null; }
 has_file() { [[ -e $1 ]]; }
 has_library() { [[ $(PATH=$PATH:/sbin ldconfig -p 2>/dev/null) == *"$1 "* ]]; }
@@ -100,4 +107,22 @@ require() {
   # A broken source of someone else's need not stop us.
   "${apt[@]}" update >&2 || true
   "${apt[@]}" install --yes --no-remove --no-install-recommends "${packages[@]}" >&2
+}
+
+# require_conda FOLDER: fills the folder with $conda_packages, or says what to do and fails.
+require_conda() {
+  [[ -z ${TG_SKIP_SETUP-} ]] || return 0
+  local list=$1/tg-packages.txt tool
+  [[ $(cat "$list" 2>/dev/null) != "${conda_packages[*]}" ]] || return 0
+  for tool in micromamba mamba conda; do
+    has_command "$tool" || continue
+    echo "Installing ${conda_packages[*]} in $1" >&2
+    "$tool" create --quiet --yes --prefix "$1" --override-channels --channel conda-forge --no-deps \
+      "${conda_packages[@]}" >&2 || return
+    echo "${conda_packages[*]}" >"$list"
+    return
+  done
+  echo "These come from conda-forge: ${conda_packages[*]}" >&2
+  echo "To get them, put micromamba, mamba or conda on the PATH, and run this again." >&2
+  return 1
 }

@@ -38,3 +38,21 @@ system=other
 expect 0 "" "${present[@]}"
 expect 1 "Install what Debian calls: one two three*TG_SKIP_SETUP=1." "${present[@]}" "${absent[@]}"
 TG_SKIP_SETUP=1 expect 0 "" "${absent[@]}"
+
+has_command() { [[ $1 == "$conda_tool" ]]; }
+mamba() { echo "mamba $*" && mkdir -p "$5"; }
+# expect_conda STATUS PATTERN
+expect_conda() {
+  # shellcheck disable=SC2317  # expect calls it
+  require() { require_conda "$fake/conda"; }
+  expect "$@"
+}
+
+conda_packages=(one=1 two) conda_tool=none
+expect_conda 1 "*conda-forge: one=1 two*put micromamba*on the PATH*"
+TG_SKIP_SETUP=1 expect_conda 0 ""
+conda_tool=mamba
+expect_conda 0 "*mamba create*--prefix $fake/conda *conda-forge --no-deps one=1 two"
+expect_conda 0 ""
+conda_packages=(one=2 two)
+expect_conda 0 "*mamba create*one=2 two"
