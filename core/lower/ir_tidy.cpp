@@ -5,7 +5,9 @@
 namespace tg::ir {
 namespace {
 
-bool writes_memory(int opcode) { return opcode == TG_OP_STORE || opcode == TG_OP_FRAGMENT_STORE; }
+bool writes_memory(int opcode) {
+  return opcode == TG_OP_STORE || opcode == TG_OP_STORE_BITS || opcode == TG_OP_FRAGMENT_STORE;
+}
 
 bool reads_memory(int opcode) {
   return opcode == TG_OP_LOAD || opcode == TG_OP_FRAGMENT_LEFT || opcode == TG_OP_FRAGMENT_RIGHT;

@@ -23,8 +23,8 @@ bool is_identifier(const std::string& name) {
 }
 
 bool has_value(int opcode) {
-  constexpr std::array without{TG_OP_STORE, TG_OP_PREFETCH, TG_OP_SET,           TG_OP_IF,
-                               TG_OP_END,   TG_OP_BARRIER,  TG_OP_FRAGMENT_STORE};
+  constexpr std::array without{TG_OP_STORE, TG_OP_PREFETCH, TG_OP_STORE_BITS, TG_OP_SET,
+                               TG_OP_IF,    TG_OP_END,      TG_OP_BARRIER,    TG_OP_FRAGMENT_STORE};
   return std::ranges::find(without, opcode) == without.end();
 }
 
@@ -156,6 +156,7 @@ class Verifier {
     const int opcode = inst().op;
     if (opcode <= TG_OP_SHARED) return check_declaration();
     if (opcode <= TG_OP_PREFETCH) return check_access();
+    if (opcode == TG_OP_STORE_BITS) return check_store_bits();
     if (opcode <= TG_OP_SET) return check_variable();
     if (opcode <= TG_OP_BARRIER) return check_control();
     if (opcode <= TG_OP_EXTRACT) return check_lanes();
@@ -174,9 +175,15 @@ class Verifier {
     const std::uint64_t imm = inst().imm;
     require(inst().lanes == 1, "it must have one lane");
     require(blocks_.empty() || !sdk::is_memory(inst().op), "memory is declared inside a block");
+    require(!sdk::is_memory(inst().op) || inst().dtype != TG_BOOL || sdk::has_dtype(target_, TG_U8),
+            "the target has no BOOL in memory");
     switch (inst().op) {
       case TG_OP_CONST:
         return require(imm == sdk::low_bits(inst().dtype, imm), "bits beyond the dtype's are set");
+      case TG_OP_SCALAR_HIGH:
+        require(!sdk::has_dtype(target_, TG_U64), "the target lacks this opcode");
+        require(inst().dtype == TG_U32, "it is not U32");
+        [[fallthrough]];
       case TG_OP_SCALAR: return require(imm < kernel_.scalar_count, "there is no such scalar");
       case TG_OP_BUFFER:
         return require(imm < kernel_.binding_access.size(), "there is no such binding");
@@ -221,6 +228,17 @@ class Verifier {
     require(
         !has_operand(mask) || (value(mask).dtype == TG_BOOL && value(mask).lanes == moved.lanes),
         "the mask is not BOOL with the value's lanes");
+  }
+
+  void check_store_bits() const {
+    require(!sdk::has_dtype(target_, TG_U8) || !sdk::has_dtype(target_, TG_U16),
+            "the target lacks this opcode");
+    check_address(TG_WRITE);
+    require(operand(0).op != TG_OP_PRIVATE && operand(0).dtype == TG_U32,
+            "the memory is not a BUFFER or SHARED of U32");
+    require(
+        value(1).lanes == 1 && same_type(operand(0), value(2)) && same_type(operand(0), value(3)),
+        "it does not store one word");
   }
 
   void check_variable() const {

@@ -23,7 +23,13 @@
 extern "C" {
 #endif
 
-/* Element types. In memory, BOOL is one byte that holds 0 or 1. */
+/* Element types. In memory, BOOL is one byte that holds 0 or 1.
+ *
+ * Every Target has BOOL, U32, I32 and F32. It has both integers of another size or neither, and a
+ * float only with the integers of its size. The core writes what it lacks, but F64, in terms of
+ * these four, and memory then keeps its layout but is declared as U32. Without U8, that holds for
+ * memory of BOOL too. The last word of such a binding may lie partly beyond the binding's end:
+ * those bytes read as anything, and are never written. */
 enum {
   TG_BOOL = 0,
   TG_U8 = 1,
@@ -50,6 +56,8 @@ enum {
   TG_OP_SCALAR = 1,   /* the low bits of word imm of the dispatch's scalars */
   TG_OP_GROUP_ID = 2, /* the group's position along grid axis imm */
   TG_OP_LOCAL_ID = 3, /* the invocation's position in its group along axis imm */
+  /* The upper half of scalar word imm, as U32. It comes only where the Target lacks U64. */
+  TG_OP_SCALAR_HIGH = 4,
 
   /* Memory. These stand outside every block, and their dtype is that of their elements. */
   TG_OP_BUFFER = 8,  /* binding imm of the dispatch */
@@ -62,6 +70,11 @@ enum {
   TG_OP_LOAD = 11,     /* [mask c]; a false lane reads as zero bits */
   TG_OP_STORE = 12,    /* value c, [mask d]; of lanes with one index, the last wins */
   TG_OP_PREFETCH = 13, /* a hint that may name any index, and may be ignored */
+  /* Stores those bits of c that are set in d, which are whole bytes, to a BUFFER or SHARED of U32.
+   * If d is 0 it touches no memory. Other invocations may meanwhile store other bytes of the word
+   * in this way, or LOAD it for the sake of those. An atomic AND and an atomic OR will do. It has
+   * one lane, and comes only where the Target lacks U8 or U16. */
+  TG_OP_STORE_BITS = 14,
 
   /* Variables carry values round loops and out of blocks. */
   TG_OP_VAR = 16, /* a variable, set to a each time that control passes here */
