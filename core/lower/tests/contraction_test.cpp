@@ -87,9 +87,13 @@ void check(const Problem& problem, const std::vector<std::string>& devices, std:
 }
 
 /// Small caches and few registers make small problems take every path of the tiling.
-const std::vector<std::string> targets{
-    "REF::l1=256,l2=2048,cores=3", "REF::v16,registers=16,l1=512,l2=4096,cores=2,index32",
-    "REF::scalar,registers=8,l1=128,l2=512", "REF::v32,cores=16", "REF::groups,scalar,cores=3", "REF::groups,v16,registers=128,index32", "CPU"};
+const std::vector<std::string> targets{"REF::l1=256,l2=2048,cores=3",
+                                       "REF::v16,registers=16,l1=512,l2=4096,cores=2,index32",
+                                       "REF::scalar,registers=8,l1=128,l2=512",
+                                       "REF::v32,cores=16",
+                                       "REF::groups,scalar,cores=3",
+                                       "REF::groups,v16,registers=128,index32",
+                                       "CPU"};
 
 /// Builds a problem from axes that are named by their positions.
 class Maker {
