@@ -19,6 +19,10 @@ std::vector<sdk::Rule> glsl_rules() {
   bool plain = b != {type}(0) && b != {type}(-1);
   return plain ? a / (plain ? b : {type}(1)) : a * b;
 })";
+  // On a processor without AVX-512, lavapipe rounds a double by way of an integer.
+  constexpr const char* signed_as = R"(double signed_as(double whole, double a) {
+  return uint64BitsToDouble(doubleBitsToUint64(whole) | doubleBitsToUint64(a) >> 63 << 63);
+})";
   return {
       {TG_OP_CONST, any, "{type}({imm}ul)"},
       {TG_OP_CONST, f32, "uintBitsToFloat(0x{hex}u == 0u ? ZERO : 0x{hex}u) /* {number} */", value,
@@ -87,6 +91,10 @@ std::vector<sdk::Rule> glsl_rules() {
       {TG_OP_CEIL, floats, "ceil({a})"},
       {TG_OP_TRUNC, floats, "trunc({a})"},
       {TG_OP_RINT, floats, "roundEven({a})"},
+      {TG_OP_FLOOR, f64, "signed_as(floor({a}), {a})", value, any, signed_as},
+      {TG_OP_CEIL, f64, "signed_as(ceil({a}), {a})", value, any, signed_as},
+      {TG_OP_TRUNC, f64, "signed_as(trunc({a}), {a})", value, any, signed_as},
+      {TG_OP_RINT, f64, "signed_as(roundEven({a}), {a})", value, any, signed_as},
 
       {TG_OP_NOT, integers, "~{a}"},
       {TG_OP_AND, integers, "{a} & {b}"},
