@@ -1,69 +1,106 @@
+// Cuts each instruction into steps that the dialect has rules for: whole vectors, or single lanes.
 #include "tg/sdk/source_emitter.hpp"
 
 #include <algorithm>
-#include <charconv>
-#include <functional>
-#include <set>
+#include <bit>
+#include <optional>
+#include <utility>
 
+#include "speller.hpp"
 #include "tg/sdk/entry.hpp"
 #include "tg/sdk/kernel.hpp"
 
 namespace tg::sdk {
 namespace {
 
-using Lookup = std::function<std::string(std::string_view word)>;
-
-/// Replaces each {word}. What is put in is not read again.
-std::string fill(std::string_view pattern, const Lookup& lookup) {
-  std::string text;
-  for (std::size_t open = 0; (open = pattern.find('{')) != std::string_view::npos;) {
-    const std::size_t close = pattern.find_first_not_of("abcdefghijklmnopqrstuvwxyz_", open + 1);
-    const bool is_word = close < pattern.size() && close > open + 1 && pattern[close] == '}';
-    text += pattern.substr(0, is_word ? open : open + 1);
-    if (is_word) text += lookup(pattern.substr(open + 1, close - open - 1));
-    pattern.remove_prefix((is_word ? close : open) + 1);
-  }
-  return text.append(pattern);
-}
-
-[[noreturn]] void refuse_word(std::string_view word) {
-  throw std::invalid_argument("the dialect uses {" + std::string(word) +
-                              "}, which is unknown here");
-}
-
-const Rule* find_rule(const Dialect& dialect, int op, int dtype, int from) {
-  const auto has = [](std::uint64_t set, int n) { return n == TG_VOID || ((set >> n) & 1U) != 0; };
-  const auto found = std::find_if(dialect.rules.rbegin(), dialect.rules.rend(), [&](const Rule& r) {
-    return r.op == op && has(r.dtypes, dtype) && has(r.from, from);
-  });
-  return found == dialect.rules.rend() ? nullptr : &*found;
-}
-
-int unsigned_of_size(int bytes) {
-  return bytes == 1 ? TG_U8 : bytes == 2 ? TG_U16 : bytes == 4 ? TG_U32 : TG_U64;
-}
-
-/// One lane of a value.
-struct Named {
-  std::string name;
-  int dtype = TG_VOID;
+struct Lane {
+  Named value;
+  /// The vector that it lies in, if any.
+  Named vector;
+  std::size_t position = 0;
 };
+using Lanes = std::vector<Lane>;
 
-/// One lane of an instruction.
-struct LaneStep {
+Lanes slice(const Lanes& lanes, std::size_t first, std::size_t count) {
+  const auto part = std::span(lanes).subspan(first, count);
+  return {part.begin(), part.end()};
+}
+
+bool is_uniform(const Lanes& lanes) {
+  return std::ranges::all_of(
+      lanes, [&](const Lane& lane) { return lane.value.name == lanes[0].value.name; });
+}
+
+/// An instruction, or a part of one. Absent operands are empty.
+struct Work {
   int op = 0;
   Named self;
-  std::array<Named, 4> operands;
+  std::array<Lanes, 4> operands;
   std::uint64_t imm = 0;
+  std::size_t lanes = 1;
 
-  int from() const { return operands[0].dtype; }
-  int dtype() const { return self.dtype == TG_VOID ? from() : self.dtype; }
+  /// Its lanes from `first` on, under a name of their own.
+  Work part(std::size_t first, std::size_t count) const {
+    Work result{op, self, {}, imm, count};
+    if (count < lanes) result.self.name += "_" + std::to_string(first);
+    for (int slot = 0; slot < 4; ++slot) {
+      const Lanes& all = operands[slot];
+      result.operands[slot] = all.size() <= 1 ? all : slice(all, first, count);
+    }
+    return result;
+  }
+
+  Named named(const std::string& suffix, int dtype) const { return {self.name + suffix, dtype}; }
 };
+
+bool is_one_vector(const Lanes& lanes) {
+  const Named& vector = lanes[0].vector;
+  for (std::size_t i = 0; i < lanes.size(); ++i) {
+    if (lanes[i].vector.name != vector.name || lanes[i].position != i) return false;
+  }
+  return vector.lanes == std::ssize(lanes);
+}
+
+/// For each integer of one lane, how many of its low bits are known to be zero.
+std::vector<int> known_zero_bits(const tg_kernel& kernel) {
+  std::vector<int> zeros;
+  for (const tg_inst& inst : instructions(kernel)) {
+    const auto of = [&](int slot) { return zeros.at(inst.args[slot]); };
+    int known = 0;
+    switch (is_integer(inst.dtype) ? inst.op : -1) {
+      case TG_OP_CONST: known = std::countr_zero(inst.imm); break;
+      case TG_OP_LOOP: known = std::min(of(0), std::countr_zero(inst.imm)); break;
+      case TG_OP_NEG:
+      case TG_OP_CAST: known = of(0); break;
+      case TG_OP_ADD:
+      case TG_OP_SUB:
+      case TG_OP_MIN:
+      case TG_OP_MAX:
+      case TG_OP_REM: known = std::min(of(0), of(1)); break;
+      case TG_OP_MUL: known = std::min(of(0) + of(1), 64); break;
+      case TG_OP_AND: known = std::max(of(0), of(1)); break;
+      case TG_OP_SHL: {
+        const tg_inst& count = kernel.insts[inst.args[1]];
+        const auto least = count.op == TG_OP_CONST ? count.imm % bit_size(inst.dtype) : 0;
+        known = std::min(of(0) + static_cast<int>(least), 64);
+        break;
+      }
+      default: break;
+    }
+    zeros.push_back(known);
+  }
+  return zeros;
+}
 
 class SourceEmitter {
  public:
-  SourceEmitter(const tg_kernel& kernel, const Dialect& dialect)
-      : kernel_(kernel), dialect_(dialect) {}
+  SourceEmitter(const tg_kernel& kernel, const Dialect& dialect,
+                std::span<const tg_fragment> fragments)
+      : kernel_(kernel),
+        dialect_(dialect),
+        vectors_(dialect.vectors),
+        speller_(kernel, dialect, fragments),
+        zero_bits_(known_zero_bits(kernel)) {}
 
   std::string run() {
     for (std::uint32_t position = 0; position < kernel_.inst_count; ++position) try {
@@ -73,147 +110,222 @@ class SourceEmitter {
                                                to_text(kernel_, position) + "` of kernel " +
                                                kernel_.name + ": " + fault.what());
       }
-    return fill(dialect_.frame, [&](std::string_view word) { return frame_word(word); });
+    return speller_.source();
   }
 
  private:
-  using Lanes = std::vector<Named>;
-
   Lanes emit(const tg_inst& inst, const std::string& name) {
-    if (inst.op == TG_OP_PREFETCH) return {};
-    const std::uint32_t moved = inst.op == TG_OP_STORE ? inst.args[2] : inst.args[1];
-    const bool moves = inst.op == TG_OP_STORE || inst.op == TG_OP_SET;
-    const std::size_t count = moves ? values_.at(moved).size() : inst.lanes;
+    Work work{inst.op, {name, inst.dtype}, {}, inst.imm, inst.lanes};
+    for (int slot = 0; slot < 4; ++slot) {
+      if (inst.args[slot] != TG_NO_VALUE) work.operands[slot] = values_.at(inst.args[slot]);
+    }
+    const auto& [a, b, c, d] = work.operands;
+    if (inst.op == TG_OP_STORE) work.lanes = c.size();
+    if (inst.op == TG_OP_SET) work.lanes = b.size();
+    if (is_memory(inst.op)) work.self.memory = &inst;
+    work.self.fragment_type = fragment_type(work);
     Lanes lanes;
-    for (std::size_t lane = 0; lane < count; ++lane) {
-      LaneStep step{inst.op, {name, inst.dtype}, {}, inst.imm};
-      if (count > 1) step.self.name += "_" + std::to_string(lane);
-      for (int slot = 0; slot < 4; ++slot) {
-        if (inst.args[slot] == TG_NO_VALUE) continue;
-        const Lanes& operand = values_.at(inst.args[slot]);
-        step.operands[slot] = operand.at(lane < operand.size() ? lane : 0);
-      }
-      lanes.push_back(emit_lane(inst, step, lane));
+    switch (inst.op) {
+      case TG_OP_PREFETCH: break;
+      case TG_OP_SPLAT: lanes.assign(inst.lanes, a.at(0)); break;
+      case TG_OP_EXTRACT: lanes = {a.at(inst.imm)}; break;
+      case TG_OP_IOTA:
+        for (std::size_t i = 0; i < inst.lanes; ++i)
+          lanes.push_back(constant(work.part(i, 1).self, i));
+        break;
+      case TG_OP_SHUFFLE:
+        for (const std::size_t pick : std::span(kernel_.table + inst.imm, inst.lanes))
+          lanes.push_back(pick < a.size() ? a[pick] : b.at(pick - a.size()));
+        break;
+      case TG_OP_LOAD:
+      case TG_OP_STORE:
+        return access(work, zero_bits_[inst.args[1]] >= std::countr_zero(vector_length(work)));
+      default: return needs_widening(work) ? apply_widened(work) : apply(work);
     }
     return lanes;
   }
 
-  Named emit_lane(const tg_inst& inst, LaneStep& step, std::size_t lane) {
-    switch (inst.op) {
-      case TG_OP_SPLAT: return step.operands[0];
-      case TG_OP_EXTRACT: return values_[inst.args[0]].at(inst.imm);
-      case TG_OP_IOTA: return constant(step.self, lane);
-      case TG_OP_SHUFFLE: {
-        const std::size_t pick = kernel_.table[inst.imm + lane];
-        const std::size_t width = values_[inst.args[0]].size();
-        return values_[inst.args[pick < width ? 0 : 1]].at(pick % width);
-      }
-      case TG_OP_LOAD:
-      case TG_OP_STORE:
-        if (Named& index = step.operands[1]; lane > 0 && values_[inst.args[1]].size() == 1) {
-          const Named offset = constant({step.self.name + "_offset", index.dtype}, lane);
-          index = spell({TG_OP_ADD, {step.self.name + "_index", index.dtype}, {index, offset}});
-        }
-        return access(step);
-      default: return spell(step);
-    }
+  std::string fragment_type(const Work& work) const {
+    if (work.op == TG_OP_VAR || work.op == TG_OP_GET)
+      return work.operands[0].at(0).value.fragment_type;
+    if (!is_fragment_op(work.op) || work.op == TG_OP_FRAGMENT_STORE) return "";
+    const int role = work.op == TG_OP_FRAGMENT_LEFT ? 0 : work.op == TG_OP_FRAGMENT_RIGHT ? 1 : 2;
+    return speller_.text(dialect_.fragment_types[role], {work.op, work.self, {}, work.imm});
   }
 
-  Named constant(const Named& self, std::size_t value) {
+  Lane constant(const Named& self, std::size_t value) {
     const int dtype = self.dtype;
     const auto bits = is_float(dtype) ? float_to_bits(dtype, static_cast<double>(value)) : value;
-    return spell({TG_OP_CONST, self, {}, bits});
+    return {speller_.spell({TG_OP_CONST, self, {}, bits})};
   }
 
-  /// A mask becomes a block, since some languages evaluate both sides of a choice.
-  Named access(LaneStep step) {
-    const bool loads = step.op == TG_OP_LOAD;
-    const Named mask = step.operands[loads ? 2 : 3];
-    if (mask.name.empty()) return spell(step);
-    const Named result = step.self;
-    const auto part = [&](const char* suffix) { return Named{result.name + suffix, result.dtype}; };
-    if (loads) spell({TG_OP_VAR, part("_var"), {constant(part("_zero"), 0)}});
-    spell({TG_OP_IF, {}, {mask}});
-    step.self = part("_loaded");
-    spell(step);
-    if (loads) spell({TG_OP_SET, {}, {part("_var"), step.self}});
-    spell({TG_OP_END});
-    return loads ? spell({TG_OP_GET, result, {part("_var")}}) : result;
+  // ---- Vectors ----
+
+  std::size_t vector_length(const Work& work) const {
+    return std::min<std::size_t>(work.lanes, vectors_.most_lanes);
   }
 
-  Named spell(const LaneStep& step) {
-    const Rule* rule = find_rule(dialect_, step.op, step.dtype(), step.from());
-    if (rule == nullptr) throw std::invalid_argument("the dialect has no rule for it");
-    const Lookup lookup = [&](std::string_view word) { return rule_word(word, step); };
-    if (!rule->helper.empty()) {
-      const auto [helper, is_new] = helpers_.insert(fill(rule->helper, lookup));
-      if (is_new) globals_ += *helper + "\n";
+  /// The work as one step, if the dialect has a rule for that. Its operands are not packed yet.
+  std::optional<Step> whole_step(const Work& work, bool is_aligned = false) const {
+    Step step{work.op, work.self, {}, work.imm, is_aligned};
+    if (step.self.dtype != TG_VOID) step.self.lanes = static_cast<int>(work.lanes);
+    for (int slot = 0; slot < 4; ++slot) {
+      if (work.operands[slot].empty()) continue;
+      step.operands[slot] = work.operands[slot][0].value;
+      step.operands[slot].lanes = static_cast<int>(work.operands[slot].size());
     }
-    const std::string text = fill(rule->text, lookup);
-    if (step.op == TG_OP_END) --depth_;
-    switch (rule->place) {
-      case Place::Value:
-        add_line(fill(dialect_.definition, [&](std::string_view word) {
-          return word == "value" ? text : lookup(word);
-        }));
-        break;
-      case Place::Statement: add_line(text); break;
-      case Place::Parameter: parameters_ += (parameters_.empty() ? "" : ", ") + text; break;
-      case Place::Global: globals_ += text + "\n"; break;
-    }
-    if (opens_block(step.op)) ++depth_;
-    return step.self;
+    if (work.lanes == 1) return step;
+    // A packed variable would be a copy.
+    if (work.op == TG_OP_SET && !is_one_vector(work.operands[0])) return std::nullopt;
+    return speller_.can_spell(step) ? std::optional(step) : std::nullopt;
   }
 
-  void add_line(const std::string& text) { body_.append(2 * depth_, ' ').append(text) += '\n'; }
-
-  const std::string& type_name(int dtype) const {
-    if (dtype < dtype_count && !dialect_.types[dtype].empty()) return dialect_.types[dtype];
-    throw std::invalid_argument("the dialect has no type for " + std::string(dtype_name(dtype)));
+  Lanes spell_whole(Step step, const Work& work) {
+    for (int slot = 0; slot < 4; ++slot) {
+      if (step.operands[slot].lanes > 1)
+        step.operands[slot] = pack(work.operands[slot], work.self.name + "_" + "abcd"[slot]);
+    }
+    const Named result = speller_.spell(step);
+    if (result.lanes == 1) return {{result}};
+    Lanes lanes;
+    for (std::size_t i = 0; i < work.lanes; ++i) {
+      const std::string text = speller_.text(vectors_.lane, {TG_OP_EXTRACT, {}, {result}, i});
+      lanes.push_back({{text, result.dtype}, result, i});
+    }
+    return lanes;
   }
 
-  std::string rule_word(std::string_view word, const LaneStep& step) const {
-    if (word.size() == 1 && word[0] >= 'a' && word[0] <= 'd') {
-      return step.operands[word[0] - 'a'].name;
+  /// The lanes as a vector, which gets the name if it is new.
+  Named pack(const Lanes& lanes, const std::string& name) {
+    if (is_one_vector(lanes)) return lanes[0].vector;
+    const Named& first = lanes[0].value;
+    Step step{TG_OP_SPLAT, {name, first.dtype, static_cast<int>(lanes.size())}, {first}};
+    if (!vectors_.splat.empty() && is_uniform(lanes)) {
+      step.self.name = speller_.text(vectors_.splat, step);
+      return step.self;
     }
-    const int dtype = step.dtype();
-    if (word == "self") return step.self.name;
-    if (word == "type") return type_name(dtype);
-    if (word == "from") return type_name(step.from());
-    if (word == "imm") return std::to_string(step.imm);
-    if (word == "hex") {
-      std::array<char, 16> digits{};
-      return {digits.data(), std::to_chars(digits.data(), digits.data() + 16, step.imm, 16).ptr};
-    }
-    if (word == "axis" && step.imm < 3) return {"xyz"[step.imm]};
-    if (word == "const" && step.op == TG_OP_BUFFER) {
-      return (kernel_.binding_access[step.imm] & TG_WRITE) == 0 ? "const " : "";
-    }
-    if (dtype == TG_VOID) refuse_word(word);
-    if (word == "unsigned") return type_name(unsigned_of_size(byte_size(dtype)));
-    if (word == "wide") return type_name(unsigned_of_size(std::max(byte_size(dtype), 4)));
-    if (word == "bits") return std::to_string(bit_size(dtype));
-    if (word == "number") return constant_text(dtype, step.imm);
-    refuse_word(word);
+    std::string elements;
+    for (const Lane& lane : lanes) elements += (elements.empty() ? "" : ", ") + lane.value.name;
+    return speller_.define(step, speller_.text(vectors_.pack, step, elements));
   }
 
-  std::string frame_word(std::string_view word) const {
-    if (word == "name") return kernel_.name;
-    if (word == "globals") return globals_;
-    if (word == "parameters") return parameters_;
-    if (word == "body") return body_;
-    if (word == "size_x" || word == "size_y" || word == "size_z") {
-      return std::to_string(kernel_.group_size[word.back() - 'x']);
+  /// Joins what `each(part, first lane)` yields for the parts of that length.
+  template <typename Each>
+  static Lanes in_parts(const Work& work, std::size_t length, const Each& each) {
+    Lanes lanes;
+    for (std::size_t first = 0; first < work.lanes; first += length) {
+      const Lanes part = each(work.part(first, length), first);
+      lanes.insert(lanes.end(), part.begin(), part.end());
     }
-    refuse_word(word);
+    return lanes;
+  }
+
+  Lanes apply(const Work& work) {
+    const auto step = work.lanes == vector_length(work) ? whole_step(work) : std::nullopt;
+    if (step) return spell_whole(*step, work);
+    return in_parts(work, work.lanes > vector_length(work) ? vector_length(work) : 1,
+                    [&](const Work& part, std::size_t /*first*/) { return apply(part); });
+  }
+
+  // ---- Half types ----
+
+  bool needs_widening(const Work& work) const {
+    if (!is_arithmetic(work.op) || work.op == TG_OP_SELECT || work.op == TG_OP_BITCAST)
+      return false;
+    return has_bit(dialect_.widened, work.self.dtype) ||
+           has_bit(dialect_.widened, work.operands[0].at(0).value.dtype);
+  }
+
+  Lanes apply_widened(Work work) {
+    const auto cast = [&](const Lanes& value, const Named& self) {
+      return value[0].value.dtype == self.dtype ? value
+                                                : apply({TG_OP_CAST, self, {value}, 0, work.lanes});
+    };
+    for (int slot = 0; slot < 3; ++slot) {
+      Lanes& operand = work.operands[slot];
+      if (!operand.empty() && has_bit(dialect_.widened, operand[0].value.dtype))
+        operand = cast(operand, work.named(std::string("_wide") + "abc"[slot], TG_F32));
+    }
+    const Named result = work.self;
+    if (has_bit(dialect_.widened, result.dtype)) work.self = work.named("_wide", TG_F32);
+    return cast(work.op == TG_OP_CAST ? cast(work.operands[0], work.self) : apply(work), result);
+  }
+
+  // ---- Memory ----
+
+  static int mask_slot(const Work& work) { return work.op == TG_OP_LOAD ? 2 : 3; }
+
+  /// Cuts an access into parts of that length, each with an index of its own.
+  template <typename Each>
+  Lanes in_accesses(const Work& work, std::size_t length, const Each& each) {
+    return in_parts(work, length, [&](Work part, std::size_t first) {
+      if (Lanes& index = part.operands[1]; first > 0 && work.operands[1].size() == 1) {
+        const int dtype = index[0].value.dtype;
+        const Lane offset = constant(part.named("_offset", dtype), first);
+        index = apply({TG_OP_ADD, part.named("_index", dtype), {index, {offset}}});
+      }
+      return each(part, first);
+    });
+  }
+
+  /// `is_aligned`: each vector of the access starts at a multiple of its length.
+  Lanes access(Work work, bool is_aligned) {
+    const Lanes mask = std::exchange(work.operands[mask_slot(work)], {});
+    if (!mask.empty() && is_uniform(mask)) return masked_access(work, mask, is_aligned);
+    const std::size_t length = vector_length(work);
+    const bool is_whole = work.operands[1].size() == 1 &&
+                          whole_step(work.part(0, length), is_aligned) &&
+                          (mask.empty() || !vectors_.all.empty());
+    return in_accesses(work, is_whole ? length : 1, [&](const Work& part, std::size_t first) {
+      return mask.empty() ? spell_whole(whole_step(part, is_aligned).value(), part)
+                          : masked_access(part, slice(mask, first, part.lanes), is_aligned);
+    });
+  }
+
+  /// A mask becomes a block, since some languages evaluate both sides of a choice. A vector moves
+  /// whole where all of its mask is true.
+  Lanes masked_access(const Work& work, const Lanes& mask, bool is_aligned) {
+    const int dtype = work.self.dtype;
+    const bool loads = work.op == TG_OP_LOAD;
+    Lanes held;
+    if (loads) {
+      const Lanes zeros(work.lanes, constant(work.named("_zero", dtype), 0));
+      held = apply({TG_OP_VAR, work.named("_var", dtype), {zeros}, 0, work.lanes});
+    }
+    const auto move_if = [&](const Named& condition, Work part, std::size_t first) {
+      speller_.spell({TG_OP_IF, {}, {condition}});
+      part.self.name += "_moved";
+      const Lanes moved = access(part, is_aligned);
+      if (loads) {
+        const Lanes target = slice(held, first, part.lanes);
+        apply({TG_OP_SET, part.named("_set", TG_VOID), {target, moved}, 0, part.lanes});
+      }
+      speller_.spell({TG_OP_END});
+    };
+    if (is_uniform(mask)) {
+      move_if(mask[0].value, work, 0);
+    } else {
+      const Step test{TG_OP_AND, {}, {pack(mask, work.self.name + "_mask")}};
+      const Named all = speller_.define({TG_OP_AND, work.named("_all", TG_BOOL)},
+                                        speller_.text(vectors_.all, test));
+      move_if(all, work, 0);
+      const Named not_all = speller_.spell({TG_OP_NOT, work.named("_not_all", TG_BOOL), {all}});
+      speller_.spell({TG_OP_IF, {}, {not_all}});
+      in_accesses(work, 1, [&](const Work& part, std::size_t lane) {
+        move_if(mask[lane].value, part, lane);
+        return Lanes();
+      });
+      speller_.spell({TG_OP_END});
+    }
+    return loads ? apply({TG_OP_GET, work.self, {held}, 0, work.lanes}) : Lanes();
   }
 
   const tg_kernel& kernel_;
   const Dialect& dialect_;
+  const Vectors& vectors_;
+  Speller speller_;
+  std::vector<int> zero_bits_;
   std::vector<Lanes> values_;
-  std::set<std::string> helpers_;
-  std::string globals_, parameters_, body_;
-  std::size_t depth_ = 1;
 };
 
 }  // namespace
@@ -228,14 +340,19 @@ void declare_abilities(tg_target& target, const Dialect& dialect) {
     // A Target lists an opcode for all of its floats, or for none.
     bool complete = is_optional(rule.op);
     for (int dtype = TG_F16; complete && dtype <= TG_F64; ++dtype) {
-      complete = !has_dtype(target, dtype) || find_rule(dialect, rule.op, dtype, dtype) != nullptr;
+      const int computed = has_bit(dialect.widened, dtype) ? +TG_F32 : dtype;
+      const auto spells = [&](const Rule& any) {
+        return applies(any, rule.op, computed, computed);
+      };
+      complete = !has_dtype(target, dtype) || std::ranges::any_of(dialect.rules, spells);
     }
     if (complete) add_op(target, rule.op);
   }
 }
 
-std::string emit_source(const tg_kernel& kernel, const Dialect& dialect) {
-  return SourceEmitter(kernel, dialect).run();
+std::string emit_source(const tg_kernel& kernel, const Dialect& dialect,
+                        std::span<const tg_fragment> fragments) {
+  return SourceEmitter(kernel, dialect, fragments).run();
 }
 
 }  // namespace tg::sdk

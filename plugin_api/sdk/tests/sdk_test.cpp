@@ -16,17 +16,32 @@ namespace {
 namespace sdk = tg::sdk;
 constexpr std::uint32_t none = TG_NO_VALUE;
 
+tg_inst inst(int op, int dtype, std::vector<std::uint32_t> args, std::uint64_t imm = 0,
+             std::uint8_t lanes = 1) {
+  args.resize(4, none);
+  return {static_cast<std::uint16_t>(op),
+          static_cast<std::uint8_t>(dtype),
+          lanes,
+          {args[0], args[1], args[2], args[3]},
+          0,
+          imm};
+}
+
+/// Spells little, so that the emitter's own choices show.
+sdk::Dialect terse_dialect() {
+  sdk::Dialect dialect = sdk::c_dialect();
+  dialect.types = {"bool", "", "", "", "", "", "int", "", "", "half", "", "float"};
+  dialect.frame = "\n{body}";
+  dialect.definition = "{type} {self} = {value};";
+  dialect.rules.push_back({.op = TG_OP_CONST, .text = "{number}"});
+  dialect.rules.push_back({TG_OP_BUFFER, sdk::all_dtypes, "", sdk::Place::Parameter});
+  for (const int op : {TG_OP_ADD, TG_OP_MUL})
+    dialect.rules.push_back({.op = op, .text = op == TG_OP_ADD ? "{a} + {b}" : "{a} * {b}"});
+  return dialect;
+}
+
 /// out[id] = -in[id] + 0.5, if id is below 5.
 sdk::Kernel small_kernel() {
-  const auto inst = [](int op, int dtype, std::vector<std::uint32_t> args, std::uint64_t imm = 0) {
-    args.resize(4, none);
-    return tg_inst{static_cast<std::uint16_t>(op),
-                   static_cast<std::uint8_t>(dtype),
-                   1,
-                   {args[0], args[1], args[2], args[3]},
-                   0,
-                   imm};
-  };
   return {.name = "small",
           .insts = {inst(TG_OP_BUFFER, TG_F32, {}, 0), inst(TG_OP_BUFFER, TG_F32, {}, 1),
                     inst(TG_OP_LOCAL_ID, TG_I32, {}, 1), inst(TG_OP_CONST, TG_I32, {}, 5),
@@ -105,6 +120,74 @@ TEST_CASE("a gap in a dialect is named, and is left out of the Target") {
   dialect.types[TG_F64].clear();
   sdk::declare_abilities(target, dialect);
   CHECK(sdk::has_op(target, TG_OP_SCALE));
+}
+
+TEST_CASE("vectors stay whole where the dialect has a rule, and are else taken apart") {
+  sdk::Dialect dialect = terse_dialect();
+  dialect.vectors = {.most_lanes = 2,
+                     .lane = "{a}.{axis}",
+                     .pack = "{type}({elements})",
+                     .rules = {{.op = TG_OP_LOAD, .text = "load({a}, {b})"},
+                               {.op = TG_OP_LOAD,
+                                .text = "view{binding}[{b} / {lanes}]",
+                                .memories = sdk::read_only_buffers,
+                                .needs_alignment = true},
+                               {.op = TG_OP_MUL, .text = "{a} * {b}"}}};
+  dialect.vectors.types[TG_F32] = "vec{lanes}";
+  const sdk::Kernel kernel{
+      .name = "test",
+      .insts = {inst(TG_OP_BUFFER, TG_F32, {}, 0), inst(TG_OP_BUFFER, TG_F32, {}, 1),
+                inst(TG_OP_GROUP_ID, TG_I32, {}), inst(TG_OP_CONST, TG_I32, {}, 6),
+                inst(TG_OP_MUL, TG_I32, {2, 3}), inst(TG_OP_LOAD, TG_F32, {0, 4}, 0, 4),
+                inst(TG_OP_LOAD, TG_F32, {0, 2}, 0, 2), inst(TG_OP_LOAD, TG_F32, {1, 4}, 0, 2),
+                inst(TG_OP_SHUFFLE, TG_F32, {5, 5}, 0, 2), inst(TG_OP_MUL, TG_F32, {8, 6}, 0, 2),
+                inst(TG_OP_NEG, TG_F32, {9}, 0, 2)},
+      .table = {3, 0},
+      .binding_access = {TG_READ, TG_READ | TG_WRITE}};
+  CHECK(sdk::emit_source(kernel.view(), dialect) == R"(
+  int v2 = group[0];
+  int v3 = 6;
+  int v4 = v2 * v3;
+  vec2 v5_0 = view0[v4 / 2];
+  int v5_2_offset = 2;
+  int v5_2_index = v4 + v5_2_offset;
+  vec2 v5_2 = view0[v5_2_index / 2];
+  vec2 v6 = load(v0, v2);
+  vec2 v7 = load(v1, v4);
+  vec2 v9_a = vec2(v5_2.y, v5_0.x);
+  vec2 v9 = v9_a * v6;
+  float v10_0 = -v9.x;
+  float v10_1 = -v9.y;
+)");
+}
+
+TEST_CASE("a variable has its fragment's type, and half types are computed in F32") {
+  sdk::Dialect dialect = terse_dialect();
+  dialect.widened = sdk::dtype_set(TG_F16);
+  dialect.fragment_types = {"left<{element}, {m}, {k}>", "", "sums<{element}, {m}, {n}>"};
+  dialect.rules.push_back({.op = TG_OP_FRAGMENT_FILL, .text = "fill({a})"});
+  dialect.rules.push_back({.op = TG_OP_FRAGMENT_LEFT, .text = "rows({a} + {b}, {c})"});
+  const sdk::Kernel kernel{
+      .name = "test",
+      .insts = {inst(TG_OP_BUFFER, TG_F16, {}), inst(TG_OP_CONST, TG_I32, {}, 32),
+                inst(TG_OP_FRAGMENT_LEFT, TG_F16, {0, 1, 1}, 1), inst(TG_OP_CAST, TG_F16, {1}),
+                inst(TG_OP_SQRT, TG_F16, {3}), inst(TG_OP_FRAGMENT_FILL, TG_F16, {4}, 1),
+                inst(TG_OP_VAR, TG_F16, {5}), inst(TG_OP_GET, TG_F16, {6})},
+      .binding_access = {TG_READ}};
+  const std::array<tg_fragment, 2> shapes{{{}, {16, 8, 4, TG_F16, TG_F16}}};
+  CHECK(sdk::emit_source(kernel.view(), dialect, shapes) == R"(
+  int v1 = 32;
+  left<half, 16, 4> v2 = rows(v0 + v1, v1);
+  float v3_wide = (float)v1;
+  half v3 = (half)v3_wide;
+  float v4_widea = (float)v3;
+  float v4_wide = sqrt(v4_widea);
+  half v4 = (half)v4_wide;
+  sums<half, 16, 8> v5 = fill(v4);
+  sums<half, 16, 8> v6 = v5;
+  sums<half, 16, 8> v7 = v6;
+)");
+  CHECK_THROWS_WITH(sdk::emit_source(kernel.view(), dialect), ContainsSubstring("shape"));
 }
 
 TEST_CASE("a program gets its words as they are, and its end is reported") {
