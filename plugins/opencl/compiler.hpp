@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "tg/sdk/kernel.hpp"
 #include "tg/sdk/source_emitter.hpp"
 
 namespace tg::opencl {
@@ -15,6 +16,8 @@ struct Signature {
   std::uint32_t bindings = 0;
   std::uint32_t scalars = 0;
   std::array<std::uint32_t, 3> group_size{};
+  /// Zero if the kernel uses no subgroups.
+  std::uint32_t subgroup_size = 0;
   /// Ends in NUL.
   std::array<char, 68> entry{};
 };

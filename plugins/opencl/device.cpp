@@ -4,20 +4,23 @@
 #include <chrono>
 #include <thread>
 
-#include "tg/sdk/blob.hpp"
+#include "tg/sdk/entry.hpp"
 #include "tg/sdk/host_device.hpp"
 
 namespace tg::opencl {
 namespace {
 
+/// After a command has failed, OpenCL promises nothing of the others in its context.
+void check_progress(cl_int code) {
+  if (code < 0)
+    throw sdk::Failure(TG_DEVICE_LOST, "a command ended with OpenCL error " + std::to_string(code));
+}
+
 bool is_complete(cl_event event) {
   cl_int state = CL_QUEUED;
-  check(
-      cl().clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, nullptr),
-      "clGetEventInfo");
-  if (state < 0)
-    throw sdk::Failure(TG_DEVICE_LOST,
-                       "a command ended with OpenCL error " + std::to_string(state));
+  check_progress(
+      cl().clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, nullptr));
+  check_progress(state);
   return state == CL_COMPLETE;
 }
 
@@ -27,14 +30,6 @@ cl_mem memory_of(const tg_binding& binding) {
     throw sdk::Failure(TG_INVALID_ARGUMENT, "a binding reaches outside its buffer");
   }
   return binding.buffer->memory.get();
-}
-
-std::string build_log(cl_program program, cl_device_id device) {
-  std::size_t bytes = 0;
-  cl().clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, 0, nullptr, &bytes);
-  std::vector<char> log(bytes + 1);
-  cl().clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, bytes, log.data(), nullptr);
-  return log.data();
 }
 
 }  // namespace
@@ -65,36 +60,6 @@ tg_buffer* Device::allocate(std::uint64_t bytes) {
 void Device::free(tg_buffer* buffer) {
   allocated_bytes_ -= buffer->bytes;
   delete buffer;
-}
-
-tg_program* Device::load(std::string_view blob) {
-  auto signature = sdk::take<Signature>(blob);
-  signature.entry.back() = '\0';
-  const std::string entry = signature.entry.data();
-  const char* text = blob.data();
-  const std::size_t length = blob.size();
-  if (length == 0) throw sdk::Failure(TG_INVALID_ARGUMENT, "a compiled kernel is cut off");
-  const auto program = create("clCreateProgramWithSource", cl().clCreateProgramWithSource,
-                              context_.get(), 1U, &text, &length);
-  const cl_int code = cl().clBuildProgram(program.get(), 1, &found_.id,
-                                          found_.build_options.c_str(), nullptr, nullptr);
-  if (code == CL_BUILD_PROGRAM_FAILURE) {
-    throw sdk::Failure(
-        TG_ERROR, "the driver cannot build " + entry + ":\n" + build_log(program.get(), found_.id));
-  }
-  check(code, "clBuildProgram");
-  auto kernel = create("clCreateKernel", cl().clCreateKernel, program.get(), entry.c_str());
-
-  std::size_t most = 0;
-  check(cl().clGetKernelWorkGroupInfo(kernel.get(), found_.id, CL_KERNEL_WORK_GROUP_SIZE,
-                                      sizeof most, &most, nullptr),
-        "clGetKernelWorkGroupInfo");
-  const auto& [x, y, z] = signature.group_size;
-  if (std::size_t{x} * y * z > most) {
-    throw sdk::Failure(TG_TOO_FEW_RESOURCES, "the device can run only " + std::to_string(most) +
-                                                 " threads of " + entry + " in a group");
-  }
-  return new tg_program{std::move(kernel), signature};
 }
 
 void Device::dispatch(const tg_command& command, cl_event* event) {
@@ -191,7 +156,7 @@ bool Device::wait(tg_ticket ticket, std::uint64_t timeout_ns) {
     event = pending_[ticket - completed_ - 1];
   }
   cl_event handle = event.get();
-  if (timeout_ns == TG_WAIT_FOREVER) check(driver.clWaitForEvents(1, &handle), "clWaitForEvents");
+  if (timeout_ns == TG_WAIT_FOREVER) check_progress(driver.clWaitForEvents(1, &handle));
   // OpenCL has no wait with a time limit.
   const auto start = std::chrono::steady_clock::now();
   while (!is_complete(handle)) {

@@ -5,17 +5,11 @@
 #include <mutex>
 #include <string_view>
 
-#include "compiler.hpp"
-#include "discovery.hpp"
+#include "program.hpp"
 
 struct tg_buffer {
   tg::opencl::Owned<cl_mem> memory;
   std::uint64_t bytes = 0;
-};
-
-struct tg_program {
-  tg::opencl::Owned<cl_kernel> kernel;
-  tg::opencl::Signature signature;
 };
 
 namespace tg::opencl {
@@ -26,7 +20,9 @@ class Device {
 
   tg_buffer* allocate(std::uint64_t bytes);
   void free(tg_buffer* buffer);
-  tg_program* load(std::string_view blob);
+  tg_program* load(std::string_view blob) const {
+    return new tg_program(load_program(found_, context_.get(), blob));
+  }
   static void unload(tg_program* program) { delete program; }
   tg_ticket submit(const tg_command* commands, std::uint32_t count, bool timed);
   /// Whether the ticket completed in time. It may run beside the other calls.

@@ -1,6 +1,9 @@
 #include "discovery.hpp"
 
+#include <CL/cl_ext.h>
+
 #include <algorithm>
+#include <bit>
 #include <optional>
 
 #include "compiler.hpp"
@@ -49,61 +52,95 @@ std::optional<std::string> obstacle(cl_device_id device) {
   return std::nullopt;
 }
 
-tg_target target_of(cl_device_id device, const std::string& identity) {
+std::uint32_t narrow(std::size_t value) {
+  return static_cast<std::uint32_t>(std::min<std::size_t>(value, INT32_MAX));
+}
+
+/// Zero where a subgroup cannot shuffle.
+std::uint32_t subgroup_size_of(cl_device_id device) {
+  if (!has_extension(device, "cl_khr_subgroup_shuffle") || cl().clGetKernelSubGroupInfo == nullptr)
+    return 0;
+  // A driver picks the size for each kernel. A larger one serves as well, and `load` checks it.
+  constexpr std::uint32_t least_usual = 8;
+  if (!has_extension(device, "cl_intel_required_subgroup_size")) return least_usual;
+  const auto sizes = info_list<std::size_t>(device, CL_DEVICE_SUB_GROUP_SIZES_INTEL);
+  return std::ranges::count(sizes, 16U) > 0 ? 16 : narrow(sizes[0]);
+}
+
+/// Groups of threads that share memory.
+void describe_as_gpu(cl_device_id device, tg_target& target) {
+  // OpenCL reports neither of these two: a 128-bit load, and a modest register file.
+  target.vector_bytes = 16;
+  target.vector_registers = 128;
+  target.subgroup_size = subgroup_size_of(device);
+  target.max_group_invocations = narrow(info<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE));
+  const auto sizes = info_list<std::size_t>(device, CL_DEVICE_MAX_WORK_ITEM_SIZES);
+  for (std::size_t axis = 0; axis < 3; ++axis)
+    target.max_group_size[axis] = axis + 1 < sizes.size() ? narrow(sizes[axis]) : 1;
+  // A driver may need a little for itself, and one on a CPU reports a whole cache.
+  target.shared_bytes =
+      std::min<cl_ulong>(info<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE), 64 << 10) * 15 / 16;
+  target.max_private_bytes = 4 << 10;
+}
+
+/// One thread a group, with vector registers and caches.
+void describe_as_cpu(cl_device_id device, tg_target& target) {
+  const auto floats = info<cl_uint>(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
+  target.vector_bytes = 4 * std::bit_floor(std::clamp<cl_uint>(floats, 4, 16));
+  // OpenCL reports no registers, and only the last cache. These are the least that are usual.
+  target.vector_registers = target.vector_bytes == 64 ? 32 : 16;
+  target.cache_bytes[0] = 32 << 10;
+  target.cache_bytes[1] = 512 << 10;
+  target.cache_bytes[2] = info<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE);
+  target.max_group_invocations = 1;
+  std::ranges::fill(target.max_group_size, 1);
+  // It lies on the stack of one of the driver's threads.
+  target.max_private_bytes = 1 << 20;
+}
+
+tg_target target_of(cl_device_id device, const std::string& identity, bool has_groups) {
   const auto floats = info<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG);
   // A binding takes a pointer and an offset, and a scalar one word.
   const auto parameter_words =
       std::min<std::size_t>(info<std::size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE) / 8, 512);
-  const auto narrow = [](std::size_t value) {
-    return static_cast<std::uint32_t>(std::min<std::size_t>(value, INT32_MAX));
-  };
   tg_target target{
       .size = sizeof(tg_target),
       .flags = ((floats & CL_FP_FMA) != 0 ? std::uint32_t{TG_TARGET_FMA} : 0) |
                ((floats & CL_FP_DENORM) != 0 ? 0 : std::uint32_t{TG_TARGET_FLUSHES_DENORMALS}),
       .index_bits = info<cl_uint>(device, CL_DEVICE_ADDRESS_BITS),
       .cores = info<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS),
-      // OpenCL reports neither of these two: a 128-bit load, and a modest register file.
-      .vector_bytes = 16,
-      .vector_registers = 128,
       .cache_line_bytes = info<cl_uint>(device, CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE),
-      .max_group_invocations = narrow(info<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
+      // OpenCL reports no limit on groups. This is the least that Vulkan and CUDA promise.
+      .max_grid = {65535, 65535, 65535},
       .max_bindings = narrow(parameter_words / 4),
       .max_scalars = narrow(parameter_words / 2),
-      .binding_alignment = 8,
-      .max_binding_bytes = info<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-      // A driver may need a little for itself, and one on a CPU reports a whole cache.
-      .shared_bytes =
-          std::min<cl_ulong>(info<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE), 64 << 10) * 15 / 16,
-      .max_private_bytes = 4 << 10};
-  const auto sizes = info_list<std::size_t>(device, CL_DEVICE_MAX_WORK_ITEM_SIZES);
-  for (std::size_t axis = 0; axis < 3; ++axis) {
-    target.max_group_size[axis] = axis + 1 < sizes.size() ? narrow(sizes[axis]) : 1;
-    // OpenCL reports no limit on groups. This is the least that Vulkan and CUDA promise.
-    target.max_grid[axis] = 65535;
-  }
+      // That of the longest vector, and so of every buffer.
+      .binding_alignment = sizeof(cl_long16),
+      .max_binding_bytes = info<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE)};
+  (has_groups ? describe_as_gpu : describe_as_cpu)(device, target);
   sdk::declare_abilities(target, dialect());
   if (!has_extension(device, "cl_khr_fp64")) target.dtypes &= ~sdk::dtype_set(TG_F64);
   sdk::name_target(target, renderer, identity);
   return target;
 }
 
-Found describe_device(cl_device_id device) {
+Found describe_device(cl_device_id device, bool wants_groups) {
+  const auto type = info<cl_device_type>(device, CL_DEVICE_TYPE);
+  const bool is_cpu = (type & CL_DEVICE_TYPE_CPU) != 0;
+  const bool is_integrated = info<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_TRUE;
   Found found{.id = device,
               .description = info_text(device, CL_DEVICE_NAME) + ", driver " +
                              info_text(device, CL_DRIVER_VERSION),
-              .rank = TG_RANK_DISCRETE,
+              .rank = is_cpu          ? TG_RANK_EMULATED
+                      : is_integrated ? TG_RANK_INTEGRATED
+                                      : TG_RANK_DISCRETE,
               .memory_bytes = info<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
-              .build_options = "-cl-std=CL1.2 -w"};
-  if (info<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_TRUE)
-    found.rank = TG_RANK_INTEGRATED;
-  if ((info<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0)
-    found.rank = TG_RANK_EMULATED;
-  if ((info<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) &
-       CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) {
-    found.build_options += " -cl-fp32-correctly-rounded-divide-sqrt";
-  }
-  found.target = target_of(device, found.description);
+              .local_memory_bytes = info<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE),
+              .divides_exactly = (info<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) &
+                                  CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
+              .subgroup_language =
+                  info_text(device, CL_DEVICE_VERSION).starts_with("OpenCL 2") ? "CL2.0" : "CL3.0"};
+  found.target = target_of(device, found.description, wants_groups || !is_cpu);
   return found;
 }
 
@@ -130,9 +167,9 @@ std::vector<cl_device_id> all_devices() {
 
 std::vector<Found> find_devices(const tg_request& request) {
   sdk::require_renderer(request, renderer);
-  if (*request.arch != '\0')
-    throw sdk::Failure(TG_INVALID_ARGUMENT,
-                       "OPENCL takes no ARCH: its driver compiles for the device");
+  const std::string arch = request.arch;
+  if (!arch.empty() && arch != "groups")
+    throw sdk::Failure(TG_INVALID_ARGUMENT, "OPENCL's only ARCH is 'groups', not '" + arch + "'");
   const bool wants_adreno = std::string_view(request.name) == "QCOM";
   std::vector<Found> found;
   std::string reasons;
@@ -144,7 +181,7 @@ std::vector<Found> find_devices(const tg_request& request) {
     if (reason) {
       reasons += name + " " + *reason + "; ";
     } else {
-      found.push_back(describe_device(device));
+      found.push_back(describe_device(device, arch == "groups"));
     }
   }
   if (found.empty()) {

@@ -14,8 +14,10 @@ struct Found {
   std::string description;
   std::uint32_t rank = 0;
   std::uint64_t memory_bytes = 0;
-  /// For clBuildProgram.
-  std::string build_options;
+  std::uint64_t local_memory_bytes = 0;
+  bool divides_exactly = false;
+  /// The version of OpenCL C that has the device's subgroup functions, such as "CL3.0".
+  std::string subgroup_language;
   tg_target target{};
 };
 

@@ -30,6 +30,8 @@ Driver open_loader() {
 #define TG_FIND(name) driver.name = reinterpret_cast<decltype(driver.name)>(find(#name));
   TG_OPENCL_CALLS(TG_FIND)
 #undef TG_FIND
+  driver.clGetKernelSubGroupInfo = reinterpret_cast<decltype(driver.clGetKernelSubGroupInfo)>(
+      dlsym(library, "clGetKernelSubGroupInfo"));
   pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
   return driver;
 }
@@ -64,8 +66,6 @@ void check(cl_int code, const char* call) {
       return refuse(TG_OUT_OF_MEMORY, ": the device is out of memory");
     case CL_OUT_OF_HOST_MEMORY: return refuse(TG_OUT_OF_MEMORY, ": the host is out of memory");
     case CL_DEVICE_NOT_AVAILABLE: return refuse(TG_DEVICE_LOST, ": the device is not available");
-    case CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST:
-      return refuse(TG_DEVICE_LOST, ": a command failed on the device");
     case CL_OUT_OF_RESOURCES: return refuse(TG_ERROR, ": the device is out of resources");
     default: return refuse(TG_ERROR, "");
   }

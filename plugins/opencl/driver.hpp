@@ -1,23 +1,23 @@
 // The OpenCL ICD loader, opened at run time so that the plugin loads without it.
 #pragma once
 
-#define CL_TARGET_OPENCL_VERSION 120
+#define CL_TARGET_OPENCL_VERSION 300
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
 
 #include <memory>
 #include <type_traits>
 
-#define TG_OPENCL_CALLS(X)                                                                         \
-  X(clGetPlatformIDs)                                                                              \
-  X(clGetDeviceIDs)                                                                                \
-  X(clGetDeviceInfo) X(clCreateContext) X(clReleaseContext) X(clCreateCommandQueue)                \
-      X(clReleaseCommandQueue) X(clCreateBuffer) X(clReleaseMemObject)                             \
-          X(clCreateProgramWithSource) X(clBuildProgram) X(clGetProgramBuildInfo)                  \
-              X(clReleaseProgram) X(clCreateKernel) X(clGetKernelWorkGroupInfo) X(clSetKernelArg)  \
-                  X(clReleaseKernel) X(clEnqueueNDRangeKernel) X(clEnqueueWriteBuffer)             \
-                      X(clEnqueueReadBuffer) X(clEnqueueCopyBuffer) X(clEnqueueMarkerWithWaitList) \
-                          X(clFlush) X(clFinish) X(clWaitForEvents) X(clGetEventInfo)              \
-                              X(clGetEventProfilingInfo) X(clReleaseEvent)
+// clang-format off
+#define TG_OPENCL_CALLS(X) \
+  X(clGetPlatformIDs) X(clGetDeviceIDs) X(clGetDeviceInfo) X(clCreateContext) X(clReleaseContext) \
+  X(clCreateCommandQueue) X(clReleaseCommandQueue) X(clCreateBuffer) X(clReleaseMemObject) \
+  X(clCreateProgramWithSource) X(clBuildProgram) X(clGetProgramBuildInfo) X(clReleaseProgram) \
+  X(clCreateKernel) X(clGetKernelWorkGroupInfo) X(clSetKernelArg) X(clReleaseKernel) \
+  X(clEnqueueNDRangeKernel) X(clEnqueueWriteBuffer) X(clEnqueueReadBuffer) X(clEnqueueCopyBuffer) \
+  X(clEnqueueMarkerWithWaitList) X(clFlush) X(clFinish) X(clWaitForEvents) X(clGetEventInfo) \
+  X(clGetEventProfilingInfo) X(clReleaseEvent)
+// clang-format on
 
 namespace tg::opencl {
 
@@ -26,6 +26,8 @@ struct Driver {
 #define TG_DECLARE(name) decltype(&::name) name;
   TG_OPENCL_CALLS(TG_DECLARE)
 #undef TG_DECLARE
+  /// Null in a loader older than OpenCL 2.1.
+  decltype(&::clGetKernelSubGroupInfo) clGetKernelSubGroupInfo;
 };
 
 /// Throws if there is no loader, or in a child that was forked after the driver started.
