@@ -1,1 +1,2 @@
-tg_add_plugin(ref arithmetic.cpp groups.cpp interpreter.cpp plugin.cpp structured.cpp target.cpp)
+tg_add_plugin(ref arithmetic.cpp groups.cpp interpreter.cpp memory.cpp plugin.cpp races.cpp
+              structured.cpp target.cpp traffic.cpp)

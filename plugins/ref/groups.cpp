@@ -1,6 +1,5 @@
 // What the invocations of a group do together: barriers, subgroup exchanges and matrix fragments.
 #include <algorithm>
-#include <cstring>
 #include <stdexcept>
 
 #include "interpreter.hpp"
@@ -12,6 +11,7 @@ namespace tg::ref {
 /// a kernel that lacks a barrier.
 void Interpreter::run_group() {
   for (Invocation& invocation : invocations_) invocation.position = 0;
+  visitor_.first_phase_of_group = ++visitor_.phase;
   do {
     for (std::size_t i = invocations_.size(); i-- > 0;) {
       current_ = &invocations_[i];
@@ -26,22 +26,27 @@ int Interpreter::waits_at(const Invocation& invocation) const {
   return invocation.position < kernel_.insts.size() ? kernel_.insts[invocation.position].op : -1;
 }
 
-/// Lets each subgroup that waits at a SUBGROUP_XOR go on. False if there is none.
+/// Lets each subgroup that waits at one of its own instructions go on. False if there is none.
 bool Interpreter::exchange() {
-  const std::size_t width = std::max(target_.subgroup_size, 1U);
+  const std::size_t width = subgroup_width();
   bool any = false;
   for (std::size_t first = 0; first < invocations_.size(); first += width) {
-    current_ = &invocations_[first];
-    if (waits_at(*current_) != TG_OP_SUBGROUP_XOR) continue;
-    if (first + width > invocations_.size()) throw std::invalid_argument("a subgroup is not whole");
-    const std::span subgroup = std::span(invocations_).subspan(first, width);
+    const std::span subgroup =
+        std::span(invocations_).subspan(first, std::min(width, invocations_.size() - first));
+    const auto waiting = std::ranges::find_if(
+        subgroup, [&](const Invocation& member) { return spans_subgroup(waits_at(member)); });
+    if (waiting == subgroup.end()) continue;
+    current_ = &*waiting;
+    if (subgroup.size() < width) throw std::invalid_argument("a subgroup is not whole");
     const std::uint32_t position = current_->position;
+    if (std::ranges::count(subgroup, position, &Invocation::position) < std::ssize(subgroup))
+      throw std::invalid_argument("not every invocation of the subgroup takes part");
     const tg_inst& inst = kernel_.insts[position];
-    for (std::size_t i = 0; i < width; ++i) {
-      if (subgroup[i].position != position) {
-        throw std::invalid_argument("not every invocation of the subgroup takes part");
-      }
-      subgroup[i].cells[position].lanes = subgroup[i ^ inst.imm].cells[inst.args[0]].lanes;
+    if (inst.op == TG_OP_SUBGROUP_XOR) {
+      for (std::size_t i = 0; i < width; ++i)
+        subgroup[i].cells[position].lanes = subgroup[i ^ inst.imm].cells[inst.args[0]].lanes;
+    } else {
+      use_fragment(inst, subgroup);
     }
     for (Invocation& invocation : subgroup) ++invocation.position;
     any = true;
@@ -51,6 +56,8 @@ bool Interpreter::exchange() {
 
 /// False if every invocation has finished.
 bool Interpreter::pass_barrier() {
+  if (traffic_) traffic_->settle();
+  ++visitor_.phase;
   current_ = &*std::ranges::min_element(invocations_, {}, &Invocation::position);
   const std::uint32_t position = current_->position;
   if (position == kernel_.insts.size()) return false;
@@ -63,50 +70,73 @@ bool Interpreter::pass_barrier() {
   return true;
 }
 
-/// Each invocation holds the whole of a fragment, row by row, so none needs another.
-void Interpreter::use_fragment(const tg_inst& inst, std::vector<Word>& result) {
-  const tg_fragment& shape = target_.fragments[inst.imm];
-  const auto each_element = [&](int rows, int columns, int stride_slot, const auto& visit) {
-    const auto index = [&](int slot) {
-      return sdk::integer_from_bits(operand(inst, slot).dtype, *lanes(inst, slot));
-    };
-    const int size = sdk::byte_size(operand(inst, 0).dtype);
-    for (int i = 0; i < rows * columns; ++i) {
-      const Word element = index(1) + i / columns * index(stride_slot) + i % columns;
-      visit(i, element_address(inst, element, size), size);
+/// The subgroup's first invocation, which is the current one, holds all of a fragment, row by row.
+void Interpreter::use_fragment(const tg_inst& inst, std::span<const Invocation> subgroup) {
+  const bool stores = inst.op == TG_OP_FRAGMENT_STORE;
+  for (int slot = 0; slot < 4 && inst.op != TG_OP_FRAGMENT_MMA; ++slot) {
+    if (inst.args[slot] == TG_NO_VALUE || (stores && slot == 2)) continue;
+    for (const Invocation& member : subgroup) {
+      if (member.cells[inst.args[slot]].lanes[0] != *lanes(inst, slot))
+        throw std::invalid_argument("an operand differs within the subgroup");
     }
-  };
-  const auto load_matrix = [&](int rows, int columns) {
-    result.assign(rows * columns, 0);
-    each_element(rows, columns, 2,
-                 [&](int i, std::byte* at, int size) { std::memcpy(&result[i], at, size); });
-  };
+  }
+  // Nobody knows which invocation moves an element, so it counts as none of them.
+  visitor_.id = static_cast<std::uint32_t>(invocations_.size()) + number_of(*current_);
+  const tg_fragment& shape = target_.fragments[inst.imm];
+  std::vector<Word>& held = current_->cells[stores ? inst.args[2] : current_->position].lanes;
   switch (inst.op) {
-    case TG_OP_FRAGMENT_FILL: return result.assign(shape.m * shape.n, *lanes(inst, 0));
-    case TG_OP_FRAGMENT_LEFT: return load_matrix(shape.m, shape.k);
-    case TG_OP_FRAGMENT_RIGHT: return load_matrix(shape.k, shape.n);
-    case TG_OP_FRAGMENT_MMA: return multiply_fragments(inst, result);
-    default:
-      each_element(shape.m, shape.n, 3, [&](int i, std::byte* at, int size) {
-        std::memcpy(at, &current_->cells[inst.args[2]].lanes.at(i), size);
-      });
+    case TG_OP_FRAGMENT_FILL: return held.assign(shape.m * shape.n, *lanes(inst, 0));
+    case TG_OP_FRAGMENT_LEFT: return move_fragment(inst, shape.m, shape.k, held);
+    case TG_OP_FRAGMENT_RIGHT: return move_fragment(inst, shape.k, shape.n, held);
+    case TG_OP_FRAGMENT_MMA: return multiply_fragments(inst, held);
+    default: return move_fragment(inst, shape.m, shape.n, held);
+  }
+}
+
+void Interpreter::move_fragment(const tg_inst& inst, int rows, int columns,
+                                std::vector<Word>& elements) {
+  const bool stores = inst.op == TG_OP_FRAGMENT_STORE;
+  const int stride_slot = stores ? 3 : 2;
+  const Word stride =
+      sdk::integer_from_bits(operand(inst, stride_slot).dtype, *lanes(inst, stride_slot));
+  const auto element = [&](int i) {
+    return element_of(inst, 0) + i / columns * stride + i % columns;
+  };
+  if (!stores) elements.resize(rows * columns);
+  for (int i = 0; i < rows * columns; ++i) {
+    stores ? write(inst, element(i), elements.at(i)) : void(elements[i] = read(inst, element(i)));
+  }
+  // A matrix unit moves a strip at a time: 16 bytes of each row.
+  const int size = sdk::byte_size(operand(inst, 0).dtype);
+  const int strip = std::min(16 / size, columns);
+  for (int i = 0; traffic_ && i < rows * columns; i += strip) {
+    traffic_->add(request_of(inst, i % columns),
+                  {static_cast<std::uint32_t>(i / columns), element(i) * size,
+                   static_cast<std::uint32_t>(strip * size)});
   }
 }
 
 void Interpreter::multiply_fragments(const tg_inst& inst, std::vector<Word>& result) {
-  const auto [m, n, k, input, dtype] = target_.fragments[inst.imm];
-  const auto& left = current_->cells[inst.args[0]].lanes;
-  const auto& right = current_->cells[inst.args[1]].lanes;
-  result = current_->cells[inst.args[2]].lanes;
-  for (int i = 0; i < m * n; ++i) {
-    for (int step = 0; step < k; ++step) {
-      const Word a = convert(left.at(i / n * k + step), input, dtype);
-      const Word b = convert(right.at(step * n + i % n), input, dtype);
-      Word product = 0;
-      compute({TG_OP_MUL, 1, dtype, dtype, false, &a, &b, nullptr, &product});
-      compute({TG_OP_ADD, 1, dtype, dtype, false, &result.at(i), &product, nullptr, &result[i]});
-    }
+  const tg_fragment& shape = target_.fragments[inst.imm];
+  const int dtype = shape.accumulator_dtype;
+  const auto widened = [&](int slot, std::size_t count) {
+    std::vector<Word> elements = current_->cells[inst.args[slot]].lanes;
+    if (elements.size() != count) throw std::invalid_argument("an operand is not such a fragment");
+    for (Word& element : elements) element = convert(element, operand(inst, slot).dtype, dtype);
+    return elements;
+  };
+  const std::vector<Word> left = widened(0, shape.m * shape.k);
+  const std::vector<Word> right = widened(1, shape.k * shape.n);
+  result = widened(2, shape.m * shape.n);
+  std::vector<Word> products(shape.n);
+  for (int i = 0; i < shape.m * shape.k; ++i) {
+    Word* const sums = &result[i / shape.k * shape.n];
+    std::ranges::fill(products, left[i]);
+    compute({TG_OP_MUL, shape.n, dtype, dtype, false, products.data(),
+             &right[i % shape.k * shape.n], nullptr, products.data()});
+    compute({TG_OP_ADD, shape.n, dtype, dtype, false, sums, products.data(), nullptr, sums});
   }
+  if (traffic_) ++traffic_->counts.fragment_products;
 }
 
 }  // namespace tg::ref

@@ -1,17 +1,17 @@
 #include "interpreter.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <cstdio>
 #include <cstring>
 #include <functional>
 #include <stdexcept>
 
+#include "target.hpp"
+#include "tg/sdk/alignment.hpp"
 #include "tg/sdk/dtype.hpp"
 
 namespace tg::ref {
 namespace {
-
-static_assert(std::endian::native == std::endian::little, "an element is a Word's first bytes");
 
 bool overlap(std::span<std::byte> a, std::span<std::byte> b) {
   const std::less<> before;
@@ -25,12 +25,20 @@ void poison(std::span<std::byte> bytes) {
 }
 
 Interpreter::Interpreter(sdk::Kernel kernel, const tg_target& target, std::uint64_t workspace_bytes)
-    : kernel_(std::move(kernel)), target_(target), workspace_bytes_(workspace_bytes) {
+    : kernel_(std::move(kernel)),
+      target_(target),
+      counting_(counting_of(target)),
+      workspace_bytes_(workspace_bytes),
+      multiples_(sdk::known_multiples(kernel_.view())) {
   std::vector<Cell> cells(kernel_.insts.size());
+  std::uint32_t loop = TG_NO_VALUE;
   for (std::uint32_t position = 0; position < cells.size(); ++position) {
     const tg_inst& inst = kernel_.insts[position];
     cells[position].lanes.resize(inst.lanes);
     if (inst.op == TG_OP_END) cells.at(inst.args[0]).end = position;
+    loop_of_.push_back(loop);
+    if (inst.op == TG_OP_LOOP) loop = position;
+    if (inst.op == TG_OP_END) loop = loop_of_[inst.args[0]];
   }
   const auto [width, height, depth] = kernel_.group_size;
   for (std::uint32_t i = 0; i < width * height * depth; ++i) {
@@ -46,17 +54,44 @@ void Interpreter::run(const tg_command& dispatch) {
   shared_.clear();
   dispatch_ = &dispatch;
   const auto [width, height, depth] = dispatch.grid;
+  const std::uint64_t groups = std::uint64_t{width} * height * depth;
+  const std::uint64_t chosen = counting_.sample != 0 ? std::min(counting_.sample, groups) : groups;
+  start_watching(groups);
   try {
     // The last group goes first, which shows up a kernel that relies on their order.
-    for (group_[2] = depth; group_[2]-- > 0;) {
-      for (group_[1] = height; group_[1]-- > 0;) {
-        for (group_[0] = width; group_[0]-- > 0;) run_group();
-      }
+    for (std::uint64_t i = chosen; i-- > 0;) {
+      const std::uint64_t number = chosen == groups ? i : i * groups / chosen;
+      group_ = {number % width, number / width % height, number / width / height};
+      run_group();
     }
   } catch (const std::logic_error& fault) {
     throw std::runtime_error("kernel " + kernel_.name + " failed at `" +
                              sdk::to_text(kernel_.view(), current_->position) +
                              "`: " + fault.what());
+  }
+  histories_.clear();
+  byte_histories_.clear();
+  if (!traffic_) return;
+  traffic_->counts.groups = groups;
+  traffic_->counts.groups_run = chosen;
+  add_to_totals(traffic_->counts);
+  if (counting_.prints) {
+    std::fprintf(stderr, "%s: %s\n", kernel_.name.c_str(),
+                 describe_counts(traffic_->counts).c_str());
+  }
+}
+
+void Interpreter::start_watching(std::uint64_t groups) {
+  visitor_ = {};
+  if (counting_.counts) traffic_.emplace();
+  histories_.clear();
+  byte_histories_.clear();
+  for (const tg_inst& inst : kernel_.insts) {
+    auto& history = histories_.emplace_back();
+    const bool is_written =
+        inst.op == TG_OP_SHARED ||
+        (inst.op == TG_OP_BUFFER && (kernel_.binding_access[inst.imm] & TG_WRITE) != 0);
+    if (is_written && groups * invocations_.size() > 1) history.emplace(inst.op == TG_OP_SHARED);
   }
 }
 
@@ -83,9 +118,10 @@ void Interpreter::check_bindings(const tg_command& dispatch) const {
 }
 
 void Interpreter::run_until_meeting() {
+  visitor_.id = number_of(*current_);
   for (std::uint32_t& at = current_->position; at < kernel_.insts.size(); ++at) {
     const tg_inst& inst = kernel_.insts[at];
-    if (inst.op == TG_OP_BARRIER || inst.op == TG_OP_SUBGROUP_XOR) return;
+    if (inst.op == TG_OP_BARRIER || spans_subgroup(inst.op)) return;
     execute(inst, current_->cells[at]);
   }
 }
@@ -106,6 +142,7 @@ void Interpreter::execute(const tg_inst& inst, Cell& cell) {
   switch (inst.op) {
     case TG_OP_CONST: *result = inst.imm; break;
     case TG_OP_SCALAR: *result = sdk::low_bits(inst.dtype, dispatch_->scalars[inst.imm]); break;
+    case TG_OP_SCALAR_HIGH: *result = dispatch_->scalars[inst.imm] >> 32; break;
     case TG_OP_GROUP_ID: *result = group_.at(inst.imm); break;
     case TG_OP_LOCAL_ID: *result = current_->id.at(inst.imm); break;
     case TG_OP_BUFFER: cell.memory = sdk::bytes_of(dispatch_->bindings[inst.imm]); break;
@@ -118,6 +155,7 @@ void Interpreter::execute(const tg_inst& inst, Cell& cell) {
     }
     case TG_OP_LOAD: load(inst, result); break;
     case TG_OP_STORE: store(inst); break;
+    case TG_OP_STORE_BITS: store_bits(inst); break;
     case TG_OP_PREFETCH: break;
     case TG_OP_VAR:
     case TG_OP_GET: cell.lanes = current_->cells[inst.args[0]].lanes; break;
@@ -135,11 +173,6 @@ void Interpreter::execute(const tg_inst& inst, Cell& cell) {
       break;
     case TG_OP_SHUFFLE: shuffle(inst, result); break;
     case TG_OP_EXTRACT: *result = lanes(inst, 0)[inst.imm]; break;
-    case TG_OP_FRAGMENT_FILL:
-    case TG_OP_FRAGMENT_LEFT:
-    case TG_OP_FRAGMENT_RIGHT:
-    case TG_OP_FRAGMENT_MMA:
-    case TG_OP_FRAGMENT_STORE: use_fragment(inst, cell.lanes); break;
     default: throw std::invalid_argument("no scheduled kernel has this opcode");
   }
 }
@@ -162,44 +195,6 @@ bool Interpreter::counter_is_below_bound(std::uint32_t loop) const {
   const tg_inst& inst = kernel_.insts[loop];
   return sdk::integer_from_bits(inst.dtype, current_->cells[loop].lanes[0]) <
          sdk::integer_from_bits(inst.dtype, current_->cells[inst.args[1]].lanes[0]);
-}
-
-void Interpreter::load(const tg_inst& inst, Word* result) {
-  const int size = sdk::byte_size(inst.dtype);
-  const Word* mask = lanes(inst, 2);
-  for (int lane = 0; lane < inst.lanes; ++lane) {
-    result[lane] = 0;
-    if (mask != nullptr && mask[lane] == 0) continue;
-    std::memcpy(&result[lane], address(inst, lane, size), size);
-    if (inst.dtype == TG_BOOL) result[lane] = result[lane] != 0;
-  }
-}
-
-void Interpreter::store(const tg_inst& inst) {
-  const int size = sdk::byte_size(operand(inst, 2).dtype);
-  const Word* value = lanes(inst, 2);
-  const Word* mask = lanes(inst, 3);
-  for (int lane = 0; lane < operand(inst, 2).lanes; ++lane) {
-    if (mask != nullptr && mask[lane] == 0) continue;
-    std::memcpy(address(inst, lane, size), &value[lane], size);
-  }
-}
-
-std::byte* Interpreter::address(const tg_inst& access, int lane, int size) {
-  const tg_inst& index = operand(access, 1);
-  const bool consecutive = index.lanes == 1;
-  Word element = sdk::integer_from_bits(index.dtype, lanes(access, 1)[consecutive ? 0 : lane]);
-  if (consecutive) element += lane;
-  return element_address(access, element, size);
-}
-
-std::byte* Interpreter::element_address(const tg_inst& access, Word element, int size) {
-  const std::span<std::byte> memory = current_->cells[access.args[0]].memory;
-  if (element >= memory.size() || (element + 1) * size > memory.size()) {
-    throw std::out_of_range("index " + std::to_string(static_cast<std::int64_t>(element)) +
-                            " is outside " + std::to_string(memory.size() / size) + " elements");
-  }
-  return memory.data() + element * size;
 }
 
 void Interpreter::shuffle(const tg_inst& inst, Word* result) {

@@ -104,11 +104,16 @@ tg_launcher_api launcher_with_graphs() {
   return launcher;
 }
 
+const void* find_extension(const char* name) {
+  return std::string_view(name) == TG_REF_COUNTS_EXTENSION ? &counts_api : nullptr;
+}
+
 constexpr tg_device_api device_api{.size = sizeof(tg_device_api),
                                    .enumerate = sdk::guarded<describe>,
                                    .open = sdk::guarded<open>,
                                    .close = sdk::close_host_device,
-                                   .describe = sdk::guarded<describe>};
+                                   .describe = sdk::guarded<describe>,
+                                   .extension = find_extension};
 constexpr tg_compiler_api compiler_api{
     .size = sizeof(tg_compiler_api), .compile = sdk::guarded<compile>, .claim = claim};
 
