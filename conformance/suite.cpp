@@ -49,8 +49,7 @@ void Suite::skip(std::string name, std::string reason) {
 }
 
 bool Suite::has(DType dtype) const {
-  const auto native = [&](int abi) { return sdk::has_dtype(target, abi); };
-  return native(abi_of(dtype)) || (sdk::is_half(abi_of(dtype)) && native(TG_U16) && native(TG_U32));
+  return dtype != DType::Float64 || sdk::has_dtype(target, TG_F64);
 }
 
 std::vector<DType> Suite::some_of(std::initializer_list<DType> dtypes) const {

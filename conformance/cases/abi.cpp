@@ -43,6 +43,14 @@ void check_target(const tg_target& target) {
        {TG_BOOL, TG_I32, TG_U32, TG_F32, target.index_bits == 64 ? TG_I64 : TG_I32}) {
     expect(sdk::has_dtype(target, dtype), "the core needs the dtype {}", sdk::dtype_name(dtype));
   }
+  for (int dtype = TG_U8; dtype < sdk::dtype_count; ++dtype) {
+    for (int integer = TG_U8; integer <= TG_I64 && sdk::has_dtype(target, dtype); ++integer) {
+      expect(sdk::byte_size(integer) != sdk::byte_size(dtype) || sdk::has_dtype(target, integer),
+             "the Target has {} but lacks {}", sdk::dtype_name(dtype), sdk::dtype_name(integer));
+    }
+  }
+  expect(sdk::has_dtype(target, TG_I64) || target.max_binding_bytes - 1 < std::uint64_t{4} << 31,
+         "without i64, max_binding_bytes must keep a word's index within i32");
   for (const auto& [name, value] : {std::pair{"vector_bytes", target.vector_bytes},
                                     {"subgroup_size", target.subgroup_size},
                                     {"binding_alignment", target.binding_alignment}}) {

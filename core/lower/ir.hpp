@@ -18,6 +18,8 @@ constexpr bool is_structured(int op) {
 
 /// Rewrites the opcodes and dtypes that the target lacks in terms of those that it has.
 Kernel legalize(const Kernel& kernel, const tg_target& target);
+/// Whether that would pack or split integers, and so change the indices of their elements.
+bool lacks_integers(const Kernel& kernel, const tg_target& target);
 
 /// Throws an Error that names the first instruction that breaks tg/kernel.h or exceeds the target.
 void verify(const Kernel& kernel, const tg_target& target);

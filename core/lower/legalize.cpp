@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "lower/ir.hpp"
+#include "graph/check.hpp"
+#include "lower/legalize_pass.hpp"
 #include "lower/transcendental.hpp"
 #include "tg/sdk/dtype.hpp"
 
@@ -41,58 +42,41 @@ bool is_emulated(const tg_target& target, int dtype) {
   return sdk::is_half(dtype) && !sdk::has_dtype(target, dtype);
 }
 
-/// Copies a kernel. A half type that the target lacks is held as its bits, in a UInt16.
-class Legalizer {
+/// Writes out the functions that the target lacks. A half type that it lacks is held as its bits,
+/// in a UInt16.
+class FloatPass final : public LegalizePass {
  public:
-  Legalizer(const Kernel& kernel, const tg_target& target) : kernel_(kernel), target_(target) {}
-
-  Kernel run() {
-    for (const tg_inst& inst : kernel_.insts) values_.push_back(rewrite(inst));
-    Kernel legal = builder_.finish(kernel_.name);
-    legal.binding_access = kernel_.binding_access;
-    legal.scalar_count = kernel_.scalar_count;
-    legal.group_size = kernel_.group_size;
-    return legal;
-  }
+  using LegalizePass::LegalizePass;
 
  private:
-  Value rewrite(const tg_inst& inst) {
-    if (inst.op == TG_OP_SHUFFLE) {
-      const auto picks = std::span(kernel_.table).subspan(inst.imm, inst.lanes);
-      return builder_.shuffle(values_.at(inst.args[0]), values_.at(inst.args[1]), picks);
-    }
-    if (inst.op == TG_OP_IOTA && is_emulated(target_, inst.dtype)) {
+  Value rewrite(const tg_inst& inst) override {
+    const bool emulated = is_emulated(target_, inst.dtype);
+    if (inst.op == TG_OP_IOTA && emulated)
       return narrow(builder_.iota(DType::Float32, inst.lanes), inst.dtype);
-    }
     const bool computes =
         sdk::is_arithmetic(inst.op) && inst.op != TG_OP_SELECT && inst.op != TG_OP_BITCAST;
-    if (computes && (!sdk::has_op(target_, inst.op) || is_emulated(target_, inst.dtype) ||
-                     is_emulated(target_, kernel_.insts.at(inst.args[0]).dtype))) {
+    if (computes && (!sdk::has_op(target_, inst.op) || emulated ||
+                     is_emulated(target_, original(inst, 0).dtype))) {
       return narrow(compute_wide(inst), inst.dtype);
     }
-    tg_inst copy = inst;
-    if (is_emulated(target_, copy.dtype)) copy.dtype = TG_U16;
-    for (std::uint32_t& operand : copy.args) {
-      if (operand != TG_NO_VALUE) operand = values_.at(operand).id;
-    }
-    return builder_.append(copy);
+    return copy(inst, emulated ? +TG_U16 : +inst.dtype);
   }
 
   /// The instruction with Float32 for each half type.
   Value compute_wide(const tg_inst& inst) {
-    const Value a = widen(inst.args[0]);
-    const Value b = widen(inst.args[1]);
+    const Value a = widen(inst, 0);
+    const Value b = widen(inst, 1);
     if (inst.op == TG_OP_CAST) {
       return builder_.cast(a, static_cast<DType>(sdk::is_half(inst.dtype) ? +TG_F32 : +inst.dtype));
     }
-    if (sdk::has_op(target_, inst.op)) return builder_.apply(inst.op, a, b, widen(inst.args[2]));
+    if (sdk::has_op(target_, inst.op)) return builder_.apply(inst.op, a, b, widen(inst, 2));
     return expand_function(builder_, target_, inst.op, a, b);
   }
 
-  Value widen(std::uint32_t operand) {
-    if (operand == TG_NO_VALUE) return {};
-    const int dtype = kernel_.insts.at(operand).dtype;
-    const Expr x{&builder_, values_.at(operand)};
+  Value widen(const tg_inst& inst, int slot) {
+    const Expr x = operand(inst, slot);
+    if (!x.value) return {};
+    const int dtype = original(inst, slot).dtype;
     if (!sdk::is_half(dtype)) return x.value;
     if (!is_emulated(target_, dtype)) return x.cast(DType::Float32).value;
     const Expr bits = x.cast(DType::UInt32);
@@ -104,21 +88,36 @@ class Legalizer {
     const Expr x{&builder_, value};
     return (dtype == TG_F16 ? encode_float16(x) : encode_bfloat16(x)).cast(DType::UInt16).value;
   }
-
-  const Kernel& kernel_;
-  const tg_target& target_;
-  Builder builder_;
-  /// What each instruction of the kernel became.
-  std::vector<Value> values_;
 };
+
+bool is_missing_float(const tg_inst& inst, const tg_target& target) {
+  return !sdk::has_op(target, inst.op) || is_emulated(target, inst.dtype);
+}
+
+bool has_any(const Kernel& kernel, const tg_target& target,
+             bool (*is_missing)(const tg_inst&, const tg_target&)) {
+  return std::ranges::any_of(kernel.insts,
+                             [&](const tg_inst& inst) { return is_missing(inst, target); });
+}
 
 }  // namespace
 
+bool lacks_integers(const Kernel& kernel, const tg_target& target) {
+  return has_any(kernel, target, is_missing_narrow) || has_any(kernel, target, is_missing_wide) ||
+         (!sdk::has_dtype(target, TG_U16) &&
+          std::ranges::any_of(kernel.insts, sdk::is_half, &tg_inst::dtype));
+}
+
 Kernel legalize(const Kernel& kernel, const tg_target& target) {
-  const auto is_legal = [&](const tg_inst& inst) {
-    return sdk::has_op(target, inst.op) && !is_emulated(target, inst.dtype);
-  };
-  return std::ranges::all_of(kernel.insts, is_legal) ? kernel : Legalizer(kernel, target).run();
+  if (!sdk::has_dtype(target, TG_F64) &&
+      std::ranges::count(kernel.insts, TG_F64, &tg_inst::dtype) > 0)
+    fail("this device has no float64, which the kernel {} needs; convert to float32 first",
+         kernel.name);
+  Kernel legal =
+      has_any(kernel, target, is_missing_float) ? FloatPass(kernel, target).run() : kernel;
+  if (has_any(legal, target, is_missing_narrow)) legal = legalize_narrow(legal, target);
+  if (has_any(legal, target, is_missing_wide)) legal = legalize_wide(legal, target);
+  return legal;
 }
 
 }  // namespace tg::ir
