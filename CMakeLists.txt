@@ -11,6 +11,7 @@ option(TG_PLUGIN_OPENCL "Build the OpenCL plugin" ON)
 option(TG_PLUGIN_REF "Build the reference interpreter" ON)
 cmake_dependent_option(TG_BUILD_CONFORMANCE "Build tg-conformance" ON TG_PLUGIN_REF OFF)
 option(TG_PLUGIN_VULKAN "Build the Vulkan plugin" ON)
+option(TG_PLUGIN_WEBGPU "Build the WebGPU plugin" ON)
 cmake_dependent_option(TG_BUILD_TESTS "Build the tests" ON "TG_PLUGIN_CPU;TG_BUILD_CONFORMANCE" OFF)
 
 # Where tools/setup.sh puts the packages from conda-forge.

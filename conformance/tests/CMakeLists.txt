@@ -12,10 +12,12 @@ add_test(NAME conformance_cpu COMMAND tg-conformance CPU)
 add_test(NAME conformance_ref COMMAND tg-conformance REF)
 add_test(NAME conformance_ref_able COMMAND tg-conformance REF::groups,claim ~opcodes ~training)
 add_test(NAME conformance_ref_basic COMMAND tg-conformance REF::basic kernels opcodes tensors)
+add_test(NAME conformance_ref_words COMMAND tg-conformance --quick REF::groups,words,bindings=8,claim
+         ~training)
 add_test(NAME conformance_small_gpu COMMAND tg-conformance --quick
          $<TARGET_FILE:faulty_plugin>:NONE:groups,scalar,index32,nof64,bindings=8,align=256,claim=products)
 # These fail where a plugin was left out for want of its headers, or has no driver.
-foreach(name opencl vulkan)
+foreach(name opencl vulkan webgpu)
   string(TOUPPER TG_PLUGIN_${name} wanted)
   if(${wanted})
     add_test(NAME conformance_${name} COMMAND tg-conformance --quick ${name})

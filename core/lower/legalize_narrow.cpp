@@ -1,10 +1,10 @@
 // A narrow integer is held as the Int32 or UInt32 of the same value.
-#include <algorithm>
 #include <bit>
 #include <set>
 
 #include "lower/legalize_pass.hpp"
 #include "tg/sdk/dtype.hpp"
+#include "tg/sdk/known_bits.hpp"
 
 namespace tg::ir {
 namespace {
@@ -21,24 +21,6 @@ Expr wrap_to(int dtype, Expr x) {
   x = x.cast(holder_of(dtype));
   const int unused = 32 - sdk::bit_size(dtype);
   return sdk::is_signed(dtype) ? (x << unused) >> unused : x & (UINT32_MAX >> unused);
-}
-
-/// For each instruction, how many low bits of its one-lane value are sure to be zero.
-std::vector<int> count_low_zeros(const Kernel& kernel) {
-  std::vector<int> zeros;
-  for (const tg_inst& inst : kernel.insts) {
-    const auto of = [&](int slot) { return zeros[inst.args[slot]]; };
-    const int of_imm = std::countr_zero(inst.imm);
-    switch (inst.op) {
-      case TG_OP_CONST: zeros.push_back(of_imm); break;
-      case TG_OP_LOOP: zeros.push_back(std::min(of(0), of_imm)); break;
-      case TG_OP_ADD:
-      case TG_OP_SUB: zeros.push_back(std::min(of(0), of(1))); break;
-      case TG_OP_MUL: zeros.push_back(std::min(of(0) + of(1), 64)); break;
-      default: zeros.push_back(0);
-    }
-  }
-  return zeros;
 }
 
 class NarrowPass final : public LegalizePass {
@@ -156,7 +138,7 @@ class NarrowPass final : public LegalizePass {
     }
   }
 
-  std::vector<int> low_zeros_ = count_low_zeros(kernel_);
+  std::vector<int> low_zeros_ = sdk::known_zero_bits(kernel_.view());
   /// Memory with a word for each element, whose stores need no atomics.
   std::set<std::uint32_t> spread_;
 };

@@ -111,7 +111,9 @@ std::optional<Step> make_structured(const schedule::Kernel& kernel, const std::s
   for (const schedule::Store& store : stage.stores) emitter.index(store.coordinates[0]);
   point.finish(stage, results);
 
-  Step step{.kernel = ir::legalize(emitter.builder().finish(name), target),
+  const ir::Kernel written = emitter.builder().finish(name);
+  if (ir::lacks_integers(written, target)) return std::nullopt;
+  Step step{.kernel = ir::legalize(written, target),
             .slots = emitter.bindings(),
             .parameters = emitter.parameters(),
             .schedule = "claimed by the plugin"};

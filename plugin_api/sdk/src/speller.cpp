@@ -49,9 +49,20 @@ int Step::lanes() const {
   return std::max(self.lanes, std::ranges::max_element(operands, {}, &Named::lanes)->lanes);
 }
 
+Speller::Speller(const tg_kernel& kernel, const Dialect& dialect,
+                 std::span<const tg_fragment> fragments)
+    : kernel_(kernel), dialect_(dialect), fragments_(fragments) {
+  for (const tg_inst& inst : instructions(kernel)) {
+    if (inst.op == TG_OP_STORE_BITS) atomics_.insert(&kernel.insts[inst.args[0]]);
+  }
+}
+
 unsigned Speller::kind_of(const tg_inst& memory) const {
-  if (memory.op != TG_OP_BUFFER) return memory.op == TG_OP_SHARED ? shared_memory : private_memory;
-  return (kernel_.binding_access[memory.imm] & TG_WRITE) != 0 ? written_buffers : read_only_buffers;
+  if (memory.op == TG_OP_PRIVATE) return private_memory;
+  const unsigned atomic = atomics_.contains(&memory) ? atomic_memory : 0;
+  if (memory.op == TG_OP_SHARED) return shared_memory | atomic;
+  return (kernel_.binding_access[memory.imm] & TG_WRITE) != 0 ? written_buffers | atomic
+                                                              : read_only_buffers;
 }
 
 const Rule* Speller::rule_for(const Step& step) const {

@@ -34,8 +34,7 @@ struct Step {
 
 class Speller {
  public:
-  Speller(const tg_kernel& kernel, const Dialect& dialect, std::span<const tg_fragment> fragments)
-      : kernel_(kernel), dialect_(dialect), fragments_(fragments) {}
+  Speller(const tg_kernel& kernel, const Dialect& dialect, std::span<const tg_fragment> fragments);
 
   /// Whether the dialect has a rule for the step, and a type for each of its vectors.
   bool can_spell(const Step& step) const;
@@ -60,6 +59,7 @@ class Speller {
   const tg_kernel& kernel_;
   const Dialect& dialect_;
   std::span<const tg_fragment> fragments_;
+  std::set<const tg_inst*> atomics_;
   std::set<std::string> helpers_;
   std::string globals_, parameters_, body_;
   std::size_t depth_ = 1;

@@ -23,6 +23,8 @@ enum class Place : std::uint8_t {
 /// Kinds of memory, as bits of a set.
 constexpr unsigned read_only_buffers = 1, written_buffers = 2, private_memory = 4,
                    shared_memory = 8, all_memories = 15;
+/// Memory that a STORE_BITS writes is of this kind too.
+constexpr unsigned atomic_memory = 16;
 
 /// How to spell an opcode. A word between braces stands for:
 ///
