@@ -42,6 +42,9 @@ lint_needs=(
 # What Debian 12 lacks, from conda-forge. Their dependencies are not installed, so that no other C++
 # runtime comes in CMake's way: list each package that is needed.
 conda_packages=(
+  glslang=16.6.0
+  libvulkan-headers=1.4.341.0
+  spirv-tools=2026.4
   webgpu-headers=0.0.0.2024.11.12
   wgpu-native=27.0.4
 )

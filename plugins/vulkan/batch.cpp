@@ -36,7 +36,7 @@ Batch::Batch(const Found& found, VkDevice device)
   check(vk().vkAllocateCommandBuffers(device, &info, &commands_), "vkAllocateCommandBuffers");
 }
 
-void Batch::reserve(std::span<const tg_command* const> commands) {
+void Batch::reserve(Commands commands) {
   std::uint64_t bytes = 0;
   std::uint32_t descriptors = 0;
   for (const tg_command* command : commands) {
@@ -143,24 +143,24 @@ void Batch::add_barrier() {
                             0, nullptr, 0, nullptr);
 }
 
-VkCommandBuffer Batch::record(std::span<const tg_command* const> commands, VkQueryPool timer,
-                              bool starts_timer) {
+void Batch::record(Commands commands, const Usage& usage) {
   reserve(commands);
   const VkCommandBufferBeginInfo begin{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
-                                       .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
+                                       .flags = usage.repeats
+                                                    ? VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT
+                                                    : VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
   check(vk().vkBeginCommandBuffer(commands_, &begin), "vkBeginCommandBuffer");
   const auto note_time = [&](std::uint32_t query) {
-    vk().vkCmdResetQueryPool(commands_, timer, query, 1);
-    vk().vkCmdWriteTimestamp(commands_, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timer, query);
+    vk().vkCmdResetQueryPool(commands_, usage.timer, query, 1);
+    vk().vkCmdWriteTimestamp(commands_, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, usage.timer, query);
   };
-  if (timer != VK_NULL_HANDLE && starts_timer) note_time(0);
+  if (usage.timer != VK_NULL_HANDLE && usage.starts_timer) note_time(0);
   for (const tg_command* command : commands) {
     add(*command);
     add_barrier();
   }
-  if (timer != VK_NULL_HANDLE) note_time(1);
+  if (usage.timer != VK_NULL_HANDLE) note_time(1);
   check(vk().vkEndCommandBuffer(commands_), "vkEndCommandBuffer");
-  return commands_;
 }
 
 bool Batch::writes(const void* host, std::uint64_t bytes) const {

@@ -9,14 +9,26 @@
 
 namespace tg::vulkan {
 
+using Commands = std::span<const tg_command* const>;
+
+struct Usage {
+  /// It gets the time of the end, and that of the start if asked.
+  VkQueryPool timer = VK_NULL_HANDLE;
+  bool starts_timer = false;
+  /// The recording may be submitted again, even while it runs.
+  bool repeats = false;
+};
+
 class Batch {
  public:
   Batch(const Found& found, VkDevice device);
 
-  /// Reads the uploads' host memory at once. A `timer` gets the times of the start, if asked, and
-  /// the end.
-  VkCommandBuffer record(std::span<const tg_command* const> commands, VkQueryPool timer,
-                         bool starts_timer);
+  /// Reads the uploads' host memory at once.
+  void record(Commands commands, const Usage& usage);
+  VkCommandBuffer recorded() const { return commands_; }
+  /// Of its latest submission.
+  tg_ticket ticket() const { return ticket_; }
+  void set_ticket(tg_ticket ticket) { ticket_ = ticket; }
   /// Whether a download of this batch will write any of these bytes.
   bool writes(const void* host, std::uint64_t bytes) const;
   /// Hands the downloads to the host, once the device is done.
@@ -29,7 +41,7 @@ class Batch {
     std::uint64_t bytes = 0;
   };
 
-  void reserve(std::span<const tg_command* const> commands);
+  void reserve(Commands commands);
   /// Takes staging memory, fills it with `data` if that is given, and returns its offset.
   std::uint64_t stage(const void* data, std::uint64_t bytes);
   void add(const tg_command& command);
@@ -45,6 +57,7 @@ class Batch {
   std::optional<Block> staging_;
   std::uint64_t staged_bytes_ = 0;
   std::vector<Download> downloads_;
+  tg_ticket ticket_ = 0;
 };
 
 inline bool overlap(const void* a, std::uint64_t a_bytes, const void* b, std::uint64_t b_bytes) {

@@ -10,6 +10,18 @@ namespace {
 /// A host that is this far ahead of the device waits, which bounds the memory of batches.
 constexpr std::size_t most_pending_batches = 256;
 
+std::vector<const tg_command*> listed(const tg_command* commands, std::uint32_t count) {
+  std::vector<const tg_command*> list;
+  const auto* next = reinterpret_cast<const std::byte*>(commands);
+  for (std::uint32_t i = 0; i < count; ++i, next += commands->size)
+    list.push_back(reinterpret_cast<const tg_command*>(next));
+  return list;
+}
+
+[[noreturn]] void report_loss() {
+  throw sdk::Failure(TG_DEVICE_LOST, "the driver gave up its work");
+}
+
 }  // namespace
 
 Device::Device(Found found)
@@ -31,40 +43,52 @@ void Device::retire() {
   tg_ticket reached = 0;
   check(vk().vkGetSemaphoreCounterValue(handle(), timeline_.get(), &reached),
         "vkGetSemaphoreCounterValue");
-  for (; completed_ < reached && !pending_.empty(); ++completed_) {
+  // On a lost device, a wait may succeed, and the semaphore may hold any value.
+  if (reached > submitted_) report_loss();
+  completed_ = std::max(completed_, reached);
+  while (!pending_.empty() && pending_.front().ticket() <= completed_) {
     pending_.front().finish();
     idle_.splice(idle_.begin(), pending_, pending_.begin());
   }
 }
 
-void Device::send(std::span<const tg_command* const> commands, bool timed, bool starts_timer) {
-  std::unique_lock lock(mutex_);
-  retire();
-  if (pending_.size() >= most_pending_batches) {
-    const tg_ticket oldest = completed_ + 1;
-    lock.unlock();
-    wait(oldest, TG_WAIT_FOREVER);
-    lock.lock();
-  }
-  if (idle_.empty()) idle_.emplace_back(found_, handle());
-  VkCommandBuffer recorded =
-      idle_.front().record(commands, timed ? timer_.get() : VK_NULL_HANDLE, starts_timer);
-  const tg_ticket ticket = completed_ + pending_.size() + 1;
+tg_ticket Device::enqueue(std::span<Batch* const> batches) {
+  std::vector<VkCommandBuffer> recorded;
+  for (const Batch* batch : batches) recorded.push_back(batch->recorded());
+  const tg_ticket ticket = submitted_ + 1;
   const VkTimelineSemaphoreSubmitInfo signal{
       .sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
       .signalSemaphoreValueCount = 1,
       .pSignalSemaphoreValues = &ticket};
   const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                           .pNext = &signal,
-                          .commandBufferCount = 1,
-                          .pCommandBuffers = &recorded,
+                          .commandBufferCount = static_cast<std::uint32_t>(recorded.size()),
+                          .pCommandBuffers = recorded.data(),
                           .signalSemaphoreCount = 1,
                           .pSignalSemaphores = &timeline_.get()};
   check(vk().vkQueueSubmit(queue_, 1, &info, VK_NULL_HANDLE), "vkQueueSubmit");
-  pending_.splice(pending_.end(), idle_, idle_.begin());
+  for (Batch* batch : batches) batch->set_ticket(ticket);
+  return submitted_ = ticket;
 }
 
-bool Device::is_awaited(const tg_command& upload, std::span<const tg_command* const> unsent) {
+tg_ticket Device::send(Commands commands, const Usage& usage) {
+  std::unique_lock lock(mutex_);
+  retire();
+  if (pending_.size() >= most_pending_batches) {
+    const tg_ticket oldest = pending_.front().ticket();
+    lock.unlock();
+    wait(oldest, TG_WAIT_FOREVER);
+    lock.lock();
+  }
+  if (idle_.empty()) idle_.emplace_back(found_, handle());
+  Batch* batch = &idle_.front();
+  batch->record(commands, usage);
+  const tg_ticket ticket = enqueue({&batch, 1});
+  pending_.splice(pending_.end(), idle_, idle_.begin());
+  return ticket;
+}
+
+bool Device::is_awaited(const tg_command& upload, Commands unsent) {
   const std::uint64_t bytes = upload.bindings[0].bytes;
   const auto writes = [&](const tg_command* other) {
     return other->kind == TG_COMMAND_DOWNLOAD &&
@@ -77,31 +101,29 @@ bool Device::is_awaited(const tg_command& upload, std::span<const tg_command* co
 }
 
 tg_ticket Device::submit(const tg_command* commands, std::uint32_t count, bool timed) {
-  const auto latest = [&] {
-    const std::scoped_lock lock(mutex_);
-    return completed_ + pending_.size();
-  };
+  Usage usage{.timer = timed ? timer_.get() : VK_NULL_HANDLE, .starts_timer = true};
   std::vector<const tg_command*> unsent;
-  bool is_first = true;
-  const auto* next = reinterpret_cast<const std::byte*>(commands);
-  for (std::uint32_t i = 0; i < count; ++i, next += commands->size) {
-    const auto& command = *reinterpret_cast<const tg_command*>(next);
-    if (command.kind == TG_COMMAND_UPLOAD && is_awaited(command, unsent)) {
-      send(std::exchange(unsent, {}), timed, std::exchange(is_first, false));
-      wait(latest(), TG_WAIT_FOREVER);
+  for (const tg_command* command : listed(commands, count)) {
+    if (command->kind == TG_COMMAND_UPLOAD && is_awaited(*command, unsent)) {
+      wait(send(std::exchange(unsent, {}), usage), TG_WAIT_FOREVER);
+      usage.starts_timer = false;
     }
-    unsent.push_back(&command);
+    unsent.push_back(command);
   }
-  send(unsent, timed, is_first);
-  return latest();
+  return send(unsent, usage);
+}
+
+tg_ticket Device::launch_graph(tg_graph* graph, const tg_command* commands, std::uint32_t count) {
+  const std::scoped_lock lock(mutex_);
+  retire();
+  return enqueue(graph->prepare(listed(commands, count), completed_));
 }
 
 bool Device::wait(tg_ticket ticket, std::uint64_t timeout_ns) {
   {
     const std::scoped_lock lock(mutex_);
     if (ticket <= completed_) return true;
-    if (ticket - completed_ > pending_.size())
-      throw sdk::Failure(TG_INVALID_ARGUMENT, "no batch has this ticket");
+    if (ticket > submitted_) throw sdk::Failure(TG_INVALID_ARGUMENT, "no batch has this ticket");
   }
   const VkSemaphoreWaitInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
                                  .semaphoreCount = 1,
@@ -112,6 +134,7 @@ bool Device::wait(tg_ticket ticket, std::uint64_t timeout_ns) {
   check(code, "vkWaitSemaphores");
   const std::scoped_lock lock(mutex_);
   retire();
+  if (completed_ < ticket) report_loss();
   return true;
 }
 

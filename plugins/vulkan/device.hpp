@@ -3,7 +3,7 @@
 
 #include <mutex>
 
-#include "batch.hpp"
+#include "graph.hpp"
 #include "program.hpp"
 
 namespace tg::vulkan {
@@ -23,11 +23,20 @@ class Device {
   bool wait(tg_ticket ticket, std::uint64_t timeout_ns);
   std::uint64_t elapsed_nanoseconds() const;
 
+  /// A graph records as it is launched, since only then are its arguments known.
+  tg_graph* create_graph(const tg_command* /*commands*/, std::uint32_t count) const {
+    return new tg_graph(found_, handle(), count);
+  }
+  tg_ticket launch_graph(tg_graph* graph, const tg_command* commands, std::uint32_t count);
+  static void destroy_graph(tg_graph* graph) { delete graph; }
+
  private:
   VkDevice handle() const { return device_.get(); }
-  void send(std::span<const tg_command* const> commands, bool timed, bool starts_timer);
+  tg_ticket send(Commands commands, const Usage& usage);
+  /// Submits recorded batches under one ticket. The caller holds the lock.
+  tg_ticket enqueue(std::span<Batch* const> batches);
   /// Whether an upload's bytes are still to be written by a download, sent or among `unsent`.
-  bool is_awaited(const tg_command& upload, std::span<const tg_command* const> unsent);
+  bool is_awaited(const tg_command& upload, Commands unsent);
   /// Finishes the batches that are complete. The caller holds the lock.
   void retire();
 
@@ -40,7 +49,8 @@ class Device {
 
   std::mutex mutex_;
   tg_ticket completed_ = 0;
-  /// One for each ticket after that.
+  tg_ticket submitted_ = 0;
+  /// In the order of their tickets. A graph keeps its own batches.
   std::list<Batch> pending_;
   std::list<Batch> idle_;
 };

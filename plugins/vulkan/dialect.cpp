@@ -4,14 +4,15 @@
 namespace tg::vulkan {
 namespace {
 
+using sdk::dtype_set;
+constexpr std::uint64_t any = sdk::all_dtypes, floats = sdk::float_dtypes,
+                        integers = sdk::integer_dtypes, signs = sdk::signed_dtypes,
+                        boolean = dtype_set(TG_BOOL), f16 = dtype_set(TG_F16),
+                        f32 = dtype_set(TG_F32), f64 = dtype_set(TG_F64);
+constexpr sdk::Place value = sdk::Place::Value, statement = sdk::Place::Statement,
+                     global = sdk::Place::Global;
+
 std::vector<sdk::Rule> glsl_rules() {
-  using sdk::dtype_set;
-  constexpr std::uint64_t any = sdk::all_dtypes, floats = sdk::float_dtypes,
-                          integers = sdk::integer_dtypes;
-  constexpr std::uint64_t signs = sdk::signed_dtypes, boolean = dtype_set(TG_BOOL);
-  constexpr std::uint64_t f32 = dtype_set(TG_F32), f64 = dtype_set(TG_F64);
-  constexpr sdk::Place value = sdk::Place::Value, statement = sdk::Place::Statement,
-                       global = sdk::Place::Global;
   // Lavapipe takes NaN times a constant zero for zero, so zero comes from where it cannot see.
   constexpr const char* zero = "#define ZERO (gl_NumWorkGroups.x >> 31)";
   // Both sides of a choice may be computed, so the division itself must be safe.
@@ -25,21 +26,30 @@ std::vector<sdk::Rule> glsl_rules() {
 })";
   return {
       {TG_OP_CONST, any, "{type}({imm}ul)"},
+      {TG_OP_CONST, f16,
+       "uint16BitsToFloat16(uint16_t(0x{hex}u == 0u ? ZERO : 0x{hex}u)) /* {number} */", value, any,
+       zero},
       {TG_OP_CONST, f32, "uintBitsToFloat(0x{hex}u == 0u ? ZERO : 0x{hex}u) /* {number} */", value,
        any, zero},
       {TG_OP_CONST, f64, "uint64BitsToDouble(0x{hex}ul == 0ul ? ZERO : 0x{hex}ul) /* {number} */",
        value, any, zero},
       {TG_OP_SCALAR, integers, "{type}(scalars[{imm}])"},
       {TG_OP_SCALAR, boolean, "(scalars[{imm}] & 1ul) != 0ul"},
+      {TG_OP_SCALAR, f16, "uint16BitsToFloat16(uint16_t(scalars[{imm}]))"},
       {TG_OP_SCALAR, f32, "uintBitsToFloat(uint(scalars[{imm}]))"},
       {TG_OP_SCALAR, f64, "uint64BitsToDouble(scalars[{imm}])"},
       {TG_OP_GROUP_ID, any, "{type}(gl_WorkGroupID.{axis})"},
-      {TG_OP_LOCAL_ID, any, "{type}(gl_LocalInvocationID.{axis})"},
+      {TG_OP_LOCAL_ID, any, "{type}(LOCAL_ID.{axis})"},
 
       {TG_OP_BUFFER, any, "layout(binding = {imm}) restrict buffer B{imm} { {type} {self}[]; };",
        global},
       {TG_OP_BUFFER, boolean,
        "layout(binding = {imm}) restrict buffer B{imm} { uint8_t {self}[]; };", global},
+      {TG_OP_BUFFER, any, "layout(binding = {imm}) readonly buffer B{imm} { {type} {self}[]; };",
+       global, any, "", sdk::read_only_buffers},
+      {TG_OP_BUFFER, boolean,
+       "layout(binding = {imm}) readonly buffer B{imm} { uint8_t {self}[]; };", global, any, "",
+       sdk::read_only_buffers},
       {TG_OP_SHARED, any, "shared {type} {self}[{imm}];", global},
       {TG_OP_SHARED, boolean, "shared uint8_t {self}[{imm}];", global},
       {TG_OP_PRIVATE, any, "{type} {self}[{imm}];", statement},
@@ -64,8 +74,10 @@ std::vector<sdk::Rule> glsl_rules() {
       {TG_OP_CAST, dtype_set(TG_U64), "{a} < 0 ? uint64_t(int64_t({a})) : uint64_t({a})", value,
        floats},
       {TG_OP_BITCAST, any, "{type}({a})"},
+      {TG_OP_BITCAST, f16, "uint16BitsToFloat16(uint16_t({a}))", value, integers},
       {TG_OP_BITCAST, f32, "uintBitsToFloat(uint({a}) | ZERO)", value, integers, zero},
       {TG_OP_BITCAST, f64, "uint64BitsToDouble(uint64_t({a}))", value, integers},
+      {TG_OP_BITCAST, integers, "{type}(float16BitsToUint16({a}))", value, f16},
       {TG_OP_BITCAST, integers, "{type}(floatBitsToUint({a}))", value, f32},
       {TG_OP_BITCAST, integers, "{type}(doubleBitsToUint64({a}))", value, f64},
 
@@ -115,15 +127,61 @@ std::vector<sdk::Rule> glsl_rules() {
   };
 }
 
+/// Shuffles move 32-bit words, since other types need a feature of their own.
+std::vector<sdk::Rule> subgroup_rules() {
+  constexpr const char* load =
+      "{type} {self}; coopMatLoad({self}, {a}, {b}, {c}, gl_CooperativeMatrixLayoutRowMajor);";
+  return {
+      {TG_OP_SUBGROUP_XOR, any, "{type}(subgroupShuffleXor(uint({a}), {imm}u))"},
+      {TG_OP_SUBGROUP_XOR, dtype_set(TG_U64, TG_I64),
+       "{type}(packUint2x32(subgroupShuffleXor(unpackUint2x32(uint64_t({a})), {imm}u)))"},
+      {TG_OP_SUBGROUP_XOR, f16 | f32, "{type}(subgroupShuffleXor(float({a}), {imm}u))"},
+      {TG_OP_SUBGROUP_XOR, f64,
+       "packDouble2x32(subgroupShuffleXor(unpackDouble2x32({a}), {imm}u))"},
+      {TG_OP_FRAGMENT_FILL, any, "{type}({a})"},
+      {TG_OP_FRAGMENT_LEFT, any, load, statement},
+      {TG_OP_FRAGMENT_RIGHT, any, load, statement},
+      {TG_OP_FRAGMENT_MMA, any, "coopMatMulAdd({a}, {b}, {c})"},
+      {TG_OP_FRAGMENT_STORE, any,
+       "coopMatStore({c}, {a}, {b}, {d}, gl_CooperativeMatrixLayoutRowMajor);", statement},
+  };
+}
+
+/// A GPU computes lane by lane, so vectors serve only to load. That takes a second view of the
+/// buffer, which is safe where nothing writes it.
+sdk::Vectors loaded_vectors() {
+  constexpr const char* view =
+      "layout(binding = {binding}) readonly buffer B{a}x{lanes} { {type} {a}x{lanes}[]; };";
+  return {.types = {"", "u8vec{lanes}", "i8vec{lanes}", "u16vec{lanes}", "i16vec{lanes}",
+                    "uvec{lanes}", "ivec{lanes}", "u64vec{lanes}", "i64vec{lanes}", "f16vec{lanes}",
+                    "", "vec{lanes}", "dvec{lanes}"},
+          .most_lanes = 4,
+          .lane = "{a}.{axis}",
+          .rules = {{TG_OP_LOAD, any, "{a}x{lanes}[uint({b}) / {lanes}u]", value, any, view,
+                     sdk::read_only_buffers, true}}};
+}
+
+sdk::Dialect make_dialect() {
+  sdk::Dialect dialect{
+      .types = {"bool", "uint8_t", "int8_t", "uint16_t", "int16_t", "uint", "int", "uint64_t",
+                "int64_t", "float16_t", "", "float", "double"},
+      .definition = "{type} {self} = {value};",
+      .rules = glsl_rules(),
+      .widened = f16,
+      .vectors = loaded_vectors(),
+      .fragment_types = {
+          "coopmat<{element}, gl_ScopeSubgroup, {m}, {k}, gl_MatrixUseA>",
+          "coopmat<{element}, gl_ScopeSubgroup, {k}, {n}, gl_MatrixUseB>",
+          "coopmat<{element}, gl_ScopeSubgroup, {m}, {n}, gl_MatrixUseAccumulator>"}};
+  for (sdk::Rule& rule : subgroup_rules()) dialect.rules.push_back(std::move(rule));
+  return dialect;
+}
+
 }  // namespace
 
 const sdk::Dialect& dialect() {
   // Never destroyed: a kernel may be compiled from the destructor of a global.
-  static const sdk::Dialect& dialect =
-      *new sdk::Dialect{.types = {"bool", "uint8_t", "int8_t", "uint16_t", "int16_t", "uint", "int",
-                                  "uint64_t", "int64_t", "", "", "float", "double"},
-                        .definition = "{type} {self} = {value};",
-                        .rules = glsl_rules()};
+  static const sdk::Dialect& dialect = *new sdk::Dialect(make_dialect());
   return dialect;
 }
 

@@ -4,6 +4,8 @@
 #include <array>
 
 #include "compiler.hpp"
+#include "matrices.hpp"
+#include "target.hpp"
 #include "tg/sdk/entry.hpp"
 
 namespace tg::vulkan {
@@ -11,11 +13,11 @@ namespace {
 
 /// Lavapipe leaves an invocation's loops, with no error, after this many iterations in all.
 constexpr std::uint64_t lavapipe_iterations = 65535;
-/// Vulkan does not report a device's cores. This is a middling GPU's number.
-constexpr std::uint32_t assumed_cores = 32;
 
 /// The chain of feature structures. It points into itself.
 struct Features {
+  VkPhysicalDeviceVulkan13Features v13{.sType =
+                                           VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES};
   VkPhysicalDeviceVulkan12Features v12{.sType =
                                            VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
   VkPhysicalDeviceVulkan11Features v11{
@@ -23,7 +25,7 @@ struct Features {
   VkPhysicalDeviceFeatures2 head{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,
                                  .pNext = &v11};
 
-  Features() = default;
+  explicit Features(bool with_v13) { v12.pNext = with_v13 ? &v13 : nullptr; }
   Features(const Features&) = delete;
   Features& operator=(const Features&) = delete;
 
@@ -37,38 +39,32 @@ struct Features {
   }
 };
 
-tg_target target_of(const VkPhysicalDeviceProperties& properties,
-                    const VkPhysicalDeviceVulkan12Properties& more, bool has_doubles) {
-  const VkPhysicalDeviceLimits& limits = properties.limits;
-  const bool is_cpu = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
-  tg_target target{
-      .size = sizeof(tg_target),
-      .flags = TG_TARGET_FLUSHES_DENORMALS,
-      .index_bits = 32,
-      .cores = is_cpu ? 4 : assumed_cores,
-      .vector_bytes = 16,
-      .vector_registers = 128,
-      .max_group_invocations = limits.maxComputeWorkGroupInvocations,
-      // One is kept for scalars that do not fit in the push constants.
-      .max_bindings = std::min({limits.maxPerStageDescriptorStorageBuffers,
-                                limits.maxDescriptorSetStorageBuffers, 65U}) -
-                      1,
-      .binding_alignment = static_cast<std::uint32_t>(
-          std::max<VkDeviceSize>(limits.minStorageBufferOffsetAlignment, 8)),
-      .max_binding_bytes = limits.maxStorageBufferRange,
-      // The rest is for the gaps that align one array after another.
-      .shared_bytes = limits.maxComputeSharedMemorySize - 512,
-      .max_private_bytes = 4 << 10,
-      .max_loop_iterations = more.driverID == VK_DRIVER_ID_MESA_LLVMPIPE ? lavapipe_iterations : 0};
-  for (int axis = 0; axis < 3; ++axis) {
-    target.max_group_size[axis] = limits.maxComputeWorkGroupSize[axis];
-    target.max_grid[axis] =
-        std::min<std::uint32_t>(limits.maxComputeWorkGroupCount[axis], INT32_MAX);
-  }
-  sdk::declare_abilities(target, dialect());
-  if (!has_doubles) target.dtypes &= ~sdk::dtype_set(TG_F64);
-  sdk::name_target(target, renderer, "");
-  return target;
+bool are_all_true(auto... flags) { return ((flags == VK_TRUE) && ...); }
+
+/// Zero unless every subgroup of a kernel can be made full, and can shuffle.
+std::uint32_t subgroup_size_of(const VkPhysicalDeviceLimits& limits,
+                               const VkPhysicalDeviceVulkan11Properties& subgroups,
+                               const Features& features) {
+  const bool is_usable =
+      features.v13.computeFullSubgroups == VK_TRUE && subgroups.subgroupSize > 1 &&
+      (subgroups.subgroupSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
+      (subgroups.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0 &&
+      limits.maxComputeWorkGroupSize[0] >= limits.maxComputeWorkGroupInvocations;
+  return is_usable ? subgroups.subgroupSize : 0;
+}
+
+void add_float_types(Traits& traits, const VkPhysicalDeviceVulkan12Properties& more,
+                     const Features& features) {
+  traits.has_float64 = are_all_true(features.head.features.shaderFloat64,
+                                    more.shaderSignedZeroInfNanPreserveFloat64);
+  // Left to itself, a conversion to Float16 may round towards zero.
+  traits.has_float16 =
+      are_all_true(features.v12.shaderFloat16, more.shaderSignedZeroInfNanPreserveFloat16,
+                   more.shaderRoundingModeRTEFloat16, more.shaderRoundingModeRTEFloat32) &&
+      (!traits.has_float64 || more.shaderRoundingModeRTEFloat64 == VK_TRUE);
+  traits.keeps_float16_denormals =
+      traits.has_float16 && more.shaderDenormPreserveFloat16 == VK_TRUE &&
+      more.denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
 }
 
 /// Fills in `found`, or returns why tg cannot use the device.
@@ -76,15 +72,17 @@ std::string examine(Found& found) {
   // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it in
   VkPhysicalDeviceVulkan12Properties more{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
+  VkPhysicalDeviceVulkan11Properties subgroups{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, .pNext = &more};
   VkPhysicalDeviceProperties2 all{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
-                                  .pNext = &more};
+                                  .pNext = &subgroups};
   const VkPhysicalDeviceProperties& properties = all.properties;
   vk().vkGetPhysicalDeviceProperties(found.id, &all.properties);
   found.description = properties.deviceName;
   if (properties.apiVersion < VK_API_VERSION_1_2) return "is older than Vulkan 1.2";
   vk().vkGetPhysicalDeviceProperties2(found.id, &all);
   if (more.shaderSignedZeroInfNanPreserveFloat32 == VK_FALSE) return "may lose NaN and infinity";
-  Features features;
+  Features features(properties.apiVersion >= VK_API_VERSION_1_3);
   vk().vkGetPhysicalDeviceFeatures2(found.id, &features.head);
   for (const auto& [present, name] : features.required()) {
     if (*present == VK_FALSE) return std::string("lacks ") + name;
@@ -112,9 +110,15 @@ std::string examine(Found& found) {
   found.rank = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU            ? TG_RANK_EMULATED
                : properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? TG_RANK_DISCRETE
                                                                                : TG_RANK_INTEGRATED;
-  found.target = target_of(properties, more,
-                           features.head.features.shaderFloat64 == VK_TRUE &&
-                               more.shaderSignedZeroInfNanPreserveFloat64 == VK_TRUE);
+
+  Traits traits{.limits = properties.limits,
+                .subgroup_size = subgroup_size_of(properties.limits, subgroups, features)};
+  if (found.rank == TG_RANK_EMULATED) traits.cores = 4;
+  if (more.driverID == VK_DRIVER_ID_MESA_LLVMPIPE) traits.max_loop_iterations = lavapipe_iterations;
+  add_float_types(traits, more, features);
+  if (compiles_matrices() && traits.has_float16 && traits.subgroup_size > 0)
+    traits.fragments = fragments_of(found.id);
+  found.target = target_of(traits);
   return "";
 }
 
@@ -124,7 +128,7 @@ std::vector<Found> find_devices(const tg_request& request) {
   sdk::require_renderer(request, renderer);
   if (*request.arch != '\0')
     throw sdk::Failure(TG_INVALID_ARGUMENT,
-                       "VULKAN takes no ARCH: its driver compiles for the device");
+                       "VULKAN takes an ARCH only to compile without a device");
   std::uint32_t count = 0;
   if (vk().vkEnumeratePhysicalDevices(vk().instance, &count, nullptr) != VK_SUCCESS) count = 0;
   std::vector<VkPhysicalDevice> devices(count);
@@ -156,18 +160,26 @@ void CloseDevice::operator()(VkDevice device) const {
 }
 
 LogicalDevice open_logical_device(const Found& found) {
-  Features features;
+  const tg_target& target = found.target;
+  Features features(target.subgroup_size > 0);
   for (const auto& [wanted, name] : features.required()) *wanted = VK_TRUE;
-  features.head.features.shaderFloat64 = sdk::has_dtype(found.target, TG_F64) ? VK_TRUE : VK_FALSE;
+  features.v13.computeFullSubgroups = VK_TRUE;
+  features.v12.shaderFloat16 = sdk::has_dtype(target, TG_F16) ? VK_TRUE : VK_FALSE;
+  features.head.features.shaderFloat64 = sdk::has_dtype(target, TG_F64) ? VK_TRUE : VK_FALSE;
   const float priority = 1;
   const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                       .queueFamilyIndex = found.queue_family,
                                       .queueCount = 1,
                                       .pQueuePriorities = &priority};
-  const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                .pNext = &features.head,
-                                .queueCreateInfoCount = 1,
-                                .pQueueCreateInfos = &queue};
+  VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                          .pNext = &features.head,
+                          .queueCreateInfoCount = 1,
+                          .pQueueCreateInfos = &queue};
+  if (target.fragment_count > 0) {
+    // Vulkan 1.3 has it on every device.
+    features.v12.vulkanMemoryModel = VK_TRUE;
+    features.v13.pNext = enable_matrices(info);
+  }
   VkDevice device = VK_NULL_HANDLE;
   check(vk().vkCreateDevice(found.id, &info, nullptr, &device), "vkCreateDevice");
   return LogicalDevice(device);

@@ -21,17 +21,15 @@ Driver start_driver() {
         TG_NO_DEVICE,
         std::string(dlerror()) + "; install the Vulkan loader (libvulkan1 on Debian) and a driver");
   }
-  Driver driver;
+  Driver driver{.vkGetInstanceProcAddr = reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry)};
   const auto find = [&](const char* name) {
-    if (const auto address =
-            reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry)(driver.instance, name))
-      return address;
+    if (const auto address = driver.vkGetInstanceProcAddr(driver.instance, name)) return address;
     throw sdk::Failure(TG_NO_DEVICE, std::string("the Vulkan loader lacks ") + name +
                                          "; install one for Vulkan 1.2 or later");
   };
   const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                       .pEngineName = "tg",
-                                      .apiVersion = VK_API_VERSION_1_2};
+                                      .apiVersion = VK_API_VERSION_1_3};
   const VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
                                   .pApplicationInfo = &application};
   const VkResult code = reinterpret_cast<PFN_vkCreateInstance>(find("vkCreateInstance"))(

@@ -11,7 +11,7 @@
   X(vkEnumeratePhysicalDevices) X(vkGetPhysicalDeviceProperties) X(vkGetPhysicalDeviceProperties2) \
   X(vkGetPhysicalDeviceFeatures2) X(vkGetPhysicalDeviceMemoryProperties) \
   X(vkGetPhysicalDeviceQueueFamilyProperties) X(vkCreateDevice) X(vkDestroyDevice) \
-  X(vkGetDeviceQueue) X(vkQueueSubmit) \
+  X(vkEnumerateDeviceExtensionProperties) X(vkGetDeviceQueue) X(vkQueueSubmit) \
   X(vkAllocateMemory) X(vkFreeMemory) X(vkMapMemory) X(vkCreateBuffer) X(vkDestroyBuffer) \
   X(vkGetBufferMemoryRequirements) X(vkBindBufferMemory) \
   X(vkCreateShaderModule) X(vkDestroyShaderModule) X(vkCreateComputePipelines) X(vkDestroyPipeline) \
@@ -31,6 +31,7 @@ namespace tg::vulkan {
 /// The process's one instance, which is never destroyed, and its functions.
 struct Driver {
   VkInstance instance = VK_NULL_HANDLE;
+  PFN_vkGetInstanceProcAddr vkGetInstanceProcAddr = nullptr;
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define TG_DECLARE(name) PFN_##name name = nullptr;
   TG_VULKAN_CALLS(TG_DECLARE)

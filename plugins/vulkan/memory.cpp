@@ -69,8 +69,9 @@ tg_buffer* Heap::allocate(std::uint64_t bytes) {
                                std::to_string(reserved_bytes_) + " of the device's " +
                                std::to_string(found_.memory_bytes) + " are taken");
       }
-      arena = arenas_.insert(arena,
-                             {Block(found_, device_, fresh, Block::Kind::OnDevice), {{0, fresh}}});
+      arena = arenas_.insert(
+          arena,
+          {Block(found_, device_, fresh, Block::Kind::OnDevice), ++arenas_made_, {{0, fresh}}});
       reserved_bytes_ += fresh;
     }
     const auto gap =

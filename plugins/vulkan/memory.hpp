@@ -35,6 +35,8 @@ constexpr std::uint64_t aligned(std::uint64_t bytes) {
 
 struct Arena {
   Block block;
+  /// No other arena of the device has had it, whereas a VkBuffer may come again.
+  std::uint64_t serial = 0;
   /// The size of each free range, by its offset. No two touch.
   std::map<std::uint64_t, std::uint64_t> gaps;
 };
@@ -51,6 +53,7 @@ class Heap {
   VkDevice device_;
   std::list<Arena> arenas_;
   std::uint64_t reserved_bytes_ = 0;
+  std::uint64_t arenas_made_ = 0;
 };
 
 }  // namespace tg::vulkan

@@ -1,7 +1,6 @@
 #include "program.hpp"
 
-#include <glslang/SPIRV/spirv.hpp>
-
+#include "spirv.hpp"
 #include "tg/sdk/blob.hpp"
 
 namespace tg::vulkan {
@@ -9,10 +8,10 @@ namespace tg::vulkan {
 tg_program load_program(VkDevice device, std::string_view blob) {
   tg_program program{sdk::take<Signature>(blob)};
   const Signature& signature = program.signature;
-  if (blob.size() % 4 != 0 || sdk::read_at<std::uint32_t>(blob, 0) != spv::MagicNumber) {
+  if (blob.size() % 4 != 0 || sdk::read_at<std::uint32_t>(blob, 0) != spirv::magic_number) {
     throw sdk::Failure(TG_INVALID_ARGUMENT, "a compiled kernel is not SPIR-V");
   }
-  std::vector<std::uint32_t> words(blob.size() / 4);
+  Words words(blob.size() / 4);
   std::memcpy(words.data(), blob.data(), blob.size());
   const Owned<VkShaderModule, &Driver::vkDestroyShaderModule> shader(
       device, "vkCreateShaderModule", vk().vkCreateShaderModule,
@@ -40,10 +39,13 @@ tg_program load_program(VkDevice device, std::string_view blob) {
                              const VkAllocationCallbacks* allocator, VkPipeline* pipeline) {
     return vk().vkCreateComputePipelines(owner, VK_NULL_HANDLE, 1, info, allocator, pipeline);
   };
+  VkPipelineShaderStageCreateFlags flags = 0;
+  if (signature.has_subgroups()) flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
   program.pipeline = {device, "vkCreateComputePipelines", create_one,
                       VkComputePipelineCreateInfo{
                           .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
                           .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                                    .flags = flags,
                                     .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                                     .module = shader.get(),
                                     .pName = "main"},

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 #include "tg/sdk/entry.hpp"
 
@@ -10,8 +11,9 @@ namespace tg::sdk {
 
 /// `Find(request)` lists the devices, each with a `description`, `rank`, `memory_bytes` and
 /// `target`. A Device is made from one of them, and has the members that are called below. They
-/// throw to fail.
-template <typename Device, auto Find>
+/// throw to fail. Those for graphs are optional, as is `Describe`, which is the ABI's slot but
+/// throws.
+template <typename Device, auto Find, auto Describe = nullptr>
 class DeviceTable {
  public:
   /// It points to its arguments. The compiler's table is the plugin's own.
@@ -20,15 +22,11 @@ class DeviceTable {
     static constexpr tg_device_api device{.size = sizeof device,
                                           .enumerate = guarded<enumerate>,
                                           .open = guarded<open>,
-                                          .close = close};
+                                          .close = close,
+                                          .describe = describe_slot()};
     static constexpr tg_allocator_api allocator{
         .size = sizeof allocator, .alloc = guarded<allocate>, .free = free};
-    static constexpr tg_launcher_api launcher{.size = sizeof launcher,
-                                              .load = guarded<load>,
-                                              .unload = unload,
-                                              .submit = guarded<submit>,
-                                              .wait = wait,
-                                              .elapsed = guarded<elapsed>};
+    static constexpr tg_launcher_api launcher = launcher_slots();
     return {.size = sizeof(tg_plugin),
             .abi_major = TG_ABI_MAJOR,
             .abi_minor = TG_ABI_MINOR,
@@ -43,6 +41,29 @@ class DeviceTable {
   }
 
  private:
+  static constexpr decltype(tg_device_api::describe) describe_slot() {
+    if constexpr (std::is_null_pointer_v<decltype(Describe)>) {
+      return nullptr;
+    } else {
+      return guarded<Describe>;
+    }
+  }
+
+  static constexpr tg_launcher_api launcher_slots() {
+    tg_launcher_api slots{.size = sizeof slots,
+                          .load = guarded<load>,
+                          .unload = unload,
+                          .submit = guarded<submit>,
+                          .wait = wait,
+                          .elapsed = guarded<elapsed>};
+    if constexpr (requires { &Device::create_graph; }) {
+      slots.graph_create = guarded<create_graph>;
+      slots.graph_launch = guarded<launch_graph>;
+      slots.graph_destroy = destroy_graph;
+    }
+    return slots;
+  }
+
   static Device& unwrap(tg_device* device) { return *reinterpret_cast<Device*>(device); }
 
   static void enumerate(const tg_request* request, const tg_device_sink* devices) {
@@ -84,6 +105,20 @@ class DeviceTable {
     return unwrap(device).wait(ticket, timeout_ns) ? TG_OK : TG_TIMEOUT;
   } catch (...) {
     return report_exception(error);
+  }
+
+  static void create_graph(tg_device* device, const tg_command* commands, std::uint32_t count,
+                           tg_graph** graph) {
+    *graph = unwrap(device).create_graph(commands, count);
+  }
+
+  static void launch_graph(tg_device* device, tg_graph* graph, const tg_command* commands,
+                           std::uint32_t count, tg_ticket* ticket) {
+    *ticket = unwrap(device).launch_graph(graph, commands, count);
+  }
+
+  static void destroy_graph(tg_device* device, tg_graph* graph) {
+    unwrap(device).destroy_graph(graph);
   }
 
   static void elapsed(tg_device* device, tg_ticket /*ticket*/, std::uint64_t* nanoseconds) {
