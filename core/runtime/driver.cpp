@@ -140,6 +140,7 @@ void Driver::check(tg_status status, const Sink& error, std::string_view action)
       fmt::format("{} could not {}: {}{}", name_, action, error.cause(status),
                   status == TG_DEVICE_LOST ? " (the device is lost, with its tensors)" : "");
   if (status == TG_OUT_OF_MEMORY) throw OutOfMemory(message);
+  if (status == TG_TOO_FEW_RESOURCES) throw TooFewResources(message);
   throw Error(message);
 }
 

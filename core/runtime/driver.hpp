@@ -10,6 +10,7 @@
 
 #include "loader/plugin.hpp"
 #include "lower/ir.hpp"
+#include "tg/error.hpp"
 #include "tg/plugin.h"
 
 namespace tg::loader {
@@ -25,6 +26,12 @@ struct Compiled {
   std::string assembly;
   /// Of a structured kernel.
   tg_claim claim{};
+};
+
+/// A smaller schedule of the same work may succeed.
+class TooFewResources : public Error {
+ public:
+  using Error::Error;
 };
 
 /// The plugin's calls on one device, with failures as Errors. But for `compile`, `wait` and

@@ -6,6 +6,7 @@
 #include "runtime/debug.hpp"
 #include "runtime/open_device.hpp"
 #include "runtime/settings.hpp"
+#include "runtime/smaller_target.hpp"
 #include "runtime/status.hpp"
 #include "runtime/unlocked.hpp"
 
@@ -48,13 +49,7 @@ Executable::Executable(OpenDevice& device, const graph::FlatGraph& graph, bool f
       return claims;
     };
   }
-  lower::Plan plan;
-  {
-    const Unlocked unlocked(lock);
-    plan = lower::make_plan(graph, device.driver.info().target, options);
-    check_overwrites(graph, plan);
-  }
-  programs_ = device.programs.get(plan.steps, lock);
+  lower::Plan plan = plan_and_load(graph, options, lock);
   if (device.reference) comparison_ = std::make_unique<Comparison>(device, std::move(plan.twins));
   write_commands(plan.steps);
   slots_ = std::move(plan.slots);
@@ -71,6 +66,30 @@ Executable::Executable(OpenDevice& device, const graph::FlatGraph& graph, bool f
   results_ = std::move(plan.results);
   std::ranges::sort(results_, {}, &lower::Result::node);
   ++device.counts.plans_made;
+}
+
+lower::Plan Executable::plan_and_load(const graph::FlatGraph& graph, lower::Options options,
+                                      std::unique_lock<std::mutex>& lock) {
+  tg_target target = device_.driver.info().target;
+  for (;;) {
+    lower::Plan plan;
+    {
+      const Unlocked unlocked(lock);
+      plan = lower::make_plan(graph, target, options);
+      check_overwrites(graph, plan);
+    }
+    try {
+      programs_ = device_.programs.get(plan.steps, lock);
+      return plan;
+    } catch (const Refusal& refusal) {
+      if (!shrink(target, *refusal.kernel)) {
+        if (!options.fuse) fail("{}, even in its smallest schedule", refusal.what());
+        options.fuse = false;
+        target = device_.driver.info().target;
+      }
+      log(Level::Devices, fmt::format("{}; trying a smaller schedule", refusal.what()));
+    }
+  }
 }
 
 void Executable::write_commands(const std::vector<lower::Step>& steps) {

@@ -61,6 +61,10 @@ class Executable {
     std::int64_t bytes;
   };
 
+  /// Sets `programs_`. While the device refuses a kernel, it plans for ever smaller Targets, and
+  /// then does the same with no fusion.
+  lower::Plan plan_and_load(const graph::FlatGraph& graph, lower::Options options,
+                            std::unique_lock<std::mutex>& lock);
   void write_commands(const std::vector<lower::Step>& steps);
   std::shared_ptr<Buffer> acquire(const lower::Slot& slot);
   void bind_workspace();

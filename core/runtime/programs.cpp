@@ -69,8 +69,10 @@ void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work
 struct ProgramCache::Job {
   const lower::Step* step = nullptr;
   Digest key;
-  /// Nothing if the plugin declined.
+  /// Nothing if the plugin declined, or refused.
   std::optional<Compiled> compiled;
+  /// Empty unless the device has too few resources.
+  std::string refusal;
   bool from_disk = false;
   double seconds = 0;
 };
@@ -90,6 +92,8 @@ std::vector<ProgramRef> ProgramCache::get(std::span<const lower::Step> steps,
   std::vector<Job> jobs;
   for (const lower::Step& step : steps) {
     const Digest key = keys.emplace_back(key_of(step.kernel));
+    if (const auto refused = refusals_.find(key); refused != refusals_.end())
+      throw Refusal(refused->second, step.kernel);
     if (const auto known = programs_.find(key); known != programs_.end()) {
       needed.insert(*known);
     } else if (needed.try_emplace(key).second) {
@@ -113,6 +117,7 @@ std::vector<ProgramRef> ProgramCache::get(std::span<const lower::Step> steps,
 void ProgramCache::close() {
   for (const auto& [key, program] : programs_) driver_.unload(program->handle);
   programs_.clear();
+  refusals_.clear();
 }
 
 Digest ProgramCache::key_of(const ir::Kernel& kernel) const {
@@ -131,7 +136,11 @@ void ProgramCache::build(Job& job, bool may_read_disk) const {
   job.compiled = file ? from_file(*file) : std::nullopt;
   job.from_disk = job.compiled.has_value();
   if (!job.from_disk) {
-    job.compiled = driver_.compile(kernel.view(), logs(Level::Source), logs(Level::Assembly));
+    try {
+      job.compiled = driver_.compile(kernel.view(), logs(Level::Source), logs(Level::Assembly));
+    } catch (const TooFewResources& error) {
+      job.refusal = error.what();
+    }
     if (disk && job.compiled) disk->write(job.key, to_file(*job.compiled));
   }
   job.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -139,12 +148,20 @@ void ProgramCache::build(Job& job, bool may_read_disk) const {
 
 ProgramRef ProgramCache::load(Job& job, std::unique_lock<std::mutex>& lock) {
   while (!programs_.contains(job.key)) {  // Another thread may have been quicker.
+    if (!job.refusal.empty() && job.step->kernel.form == TG_KERNEL_SCHEDULED) {
+      refusals_.emplace(job.key, job.refusal);
+      throw Refusal(job.refusal, job.step->kernel);
+    }
     if (!job.compiled) return nullptr;
     const Compiled& compiled = *job.compiled;
     try {
       const Program program{driver_.load(compiled.blob, job.step->kernel), job.step->kernel.name,
                             compiled.claim};
       programs_.emplace(job.key, std::make_shared<const Program>(program));
+    } catch (const TooFewResources& error) {
+      job.refusal = error.what();
+      job.compiled.reset();
+      continue;
     } catch (const Error&) {
       if (!job.from_disk) throw;
       // The driver may have changed since the blob was written.

@@ -24,6 +24,15 @@ struct Program {
 };
 using ProgramRef = std::shared_ptr<const Program>;
 
+/// The device has too few resources for a scheduled kernel.
+class Refusal : public Error {
+ public:
+  Refusal(const std::string& cause, const ir::Kernel& kernel)
+      : Error(cause), kernel(std::make_shared<const ir::Kernel>(kernel)) {}
+
+  std::shared_ptr<const ir::Kernel> kernel;
+};
+
 /// A device's programs by content, so that plans share them. Its calls need the device's lock.
 class ProgramCache {
  public:
@@ -31,7 +40,7 @@ class ProgramCache {
 
   /// The program of each step: from memory, from the disk, or else compiled, in parallel. `lock`
   /// is the device's, and is let go meanwhile. Null for a structured kernel that the plugin
-  /// declines.
+  /// declines. After a Refusal, the same kernel is refused without asking the plugin.
   std::vector<ProgramRef> get(std::span<const lower::Step> steps,
                               std::unique_lock<std::mutex>& lock);
   /// Unloads every program. No command may be unfinished.
@@ -50,6 +59,8 @@ class ProgramCache {
   /// Stands for all that a blob depends on besides its kernel.
   Digest compiler_;
   std::map<Digest, ProgramRef> programs_;
+  /// The cause of each Refusal.
+  std::map<Digest, std::string> refusals_;
   std::size_t next_sweep_;
 };
 

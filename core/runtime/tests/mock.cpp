@@ -16,6 +16,7 @@ namespace tg::test {
 namespace {
 
 Mock* mock = nullptr;
+constexpr std::string_view too_large_blob = "too large";
 
 const loader::Plugin& ref() {
   static loader::Registry registry;
@@ -102,6 +103,12 @@ tg_status compile(const tg_target* target, const tg_kernel* kernel, const tg_com
   --mock->compiling;
   sdk::write(output->assembly, "mock assembly");
   sdk::Kernel copy = copy_of(*kernel);
+  if (mock->too_large_to_compile && mock->too_large_to_compile(copy))
+    return refuse(TG_TOO_FEW_RESOURCES, error);
+  if (mock->too_large_to_load && mock->too_large_to_load(copy)) {
+    sdk::write(output->blob, too_large_blob);
+    return TG_OK;
+  }
   if (mock->on_compile) mock->on_compile(copy);
   const tg_kernel view = copy.view();
   return ref().compiler.compile(target, &view, output, error);
@@ -122,6 +129,8 @@ tg_status claim(const tg_target* target, const tg_kernel* kernel, tg_claim* answ
 tg_status load(tg_device* device, const void* blob, std::uint64_t bytes, tg_program** program,
                const tg_sink* error) {
   if (mock->loads_to_fail-- > 0) return refuse(TG_ERROR, error);
+  if (std::string_view(static_cast<const char*>(blob), bytes) == too_large_blob)
+    return refuse(TG_TOO_FEW_RESOURCES, error);
   ++mock->loaded_programs;
   return ref().launcher.load(device, blob, bytes, program, error);
 }

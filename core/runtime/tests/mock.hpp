@@ -37,6 +37,8 @@ class Mock {
   /// Faults: these change a kernel before it is compiled, and a dispatch's bindings before it runs.
   std::function<void(sdk::Kernel&)> on_compile;
   std::function<void(std::vector<tg_binding>&)> on_dispatch;
+  /// Whether `compile`, or `load`, has too few resources for a kernel.
+  std::function<bool(const sdk::Kernel&)> too_large_to_compile, too_large_to_load;
   bool repeat_buffer = false;
   bool repeat_ticket = false;
   tg_status graph_create_status = TG_OK;

@@ -241,6 +241,38 @@ TEST_CASE_METHOD(Full,
   CHECK_THROWS_WITH(x.abs().realize(), ContainsSubstring("map_2 with a grid of 1x0x1"));
 }
 
+TEST_CASE_METHOD(Mock, "a kernel with too few resources gets a smaller schedule, which is kept") {
+  const Device gpu("MOCK::groups");
+  std::atomic<int> refusals = 0;
+  const auto has_many_threads = [&](const sdk::Kernel& kernel) {
+    return kernel.group_size[0] > 8 && ++refusals > 0;
+  };
+  SECTION("to compile") { too_large_to_compile = has_many_threads; }
+  SECTION("to load") { too_large_to_load = has_many_threads; }
+  const Tensor x = tensor(Floats(64 * 64, 0.5), gpu).view({64, 64});
+  CHECK(x.matmul(x).to_vector<float>() == Floats(64 * 64, 16));
+  CHECK(x.sum(1).to_vector<float>() == Floats(64, 32));
+  const int at_first = refusals;
+  CHECK(at_first >= 2);
+  CHECK(x.matmul(x).to_vector<float>() == Floats(64 * 64, 16));
+  // Another graph with the same kernels.
+  const Tensor product = x.matmul(x);
+  const Tensor sums = x.sum(1);
+  realize({product, sums});
+  CHECK(sums.to_vector<float>() == Floats(64, 32));
+  CHECK(refusals == at_first);
+}
+
+TEST_CASE_METHOD(Mock, "the smallest schedule has no fusion, and after that comes an error") {
+  const Tensor x = filled(4, 9);
+  too_large_to_load = [](const sdk::Kernel& kernel) { return kernel.binding_access.size() > 3; };
+  CHECK((x * filled(4, 2) + filled(4, 1)).to_vector<float>() == Floats(4, 19));
+  too_large_to_load = [](const sdk::Kernel&) { return true; };
+  CHECK_THROWS_WITH(x.sqrt().realize(), ContainsSubstring("says no, even in its smallest"));
+  too_large_to_load = nullptr;
+  CHECK(x.neg().to_vector<float>() == Floats(4, -9));
+}
+
 TEST_CASE_METHOD(Full, "a replay is a graph where the plugin will have one, and else a submit") {
   int asked = 1;
   int launched = 0;
