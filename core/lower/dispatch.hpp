@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "lower/group_attention.hpp"
 #include "lower/group_product.hpp"
 #include "lower/product.hpp"
 
@@ -17,8 +18,7 @@ struct Part {
   std::optional<RegisterTile> tile;
   /// The same, where a task is a group of threads.
   std::optional<GroupTile> group_tile;
-  /// In a group: the threads that fold each result together.
-  int team = 1;
+  Team team;
 };
 
 /// The parts run in order for each point of `tasks`, and the tasks in any order.
@@ -28,6 +28,8 @@ struct Dispatch {
   /// Arrays that live in a task's own memory, with their numbers of elements.
   std::map<int, std::int64_t> scratch;
   int threads = 1;
+  /// If set, it stands in for the parts.
+  std::optional<GroupAttention> attention;
 };
 
 /// One dispatch, or more where a reduction is split.

@@ -51,6 +51,12 @@ int Emitter::new_private(DType dtype, std::int64_t elements) {
   return array;
 }
 
+int Emitter::new_shared(DType dtype, std::int64_t elements) {
+  const int array = program_.new_array(dtype, elements);
+  make_shared(array, elements);
+  return array;
+}
+
 Value Emitter::parameter(DType dtype, int position) {
   return builder_.scalar(dtype, number_in(parameters_, position));
 }

@@ -39,6 +39,7 @@ class Emitter {
   int new_private(DType dtype, std::int64_t elements);
   /// Keeps an array in the memory that a group shares.
   void make_shared(int array, std::int64_t elements);
+  int new_shared(DType dtype, std::int64_t elements);
   Value parameter(DType dtype, int position);
 
   /// From now on the variable is `value` + `offset`, or just `offset` if the value is absent.

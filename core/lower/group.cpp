@@ -6,6 +6,7 @@
 
 #include "graph/check.hpp"
 #include "lower/accumulator.hpp"
+#include "lower/group_vectors.hpp"
 #include "schedule/schedule.hpp"
 
 namespace tg::lower {
@@ -26,6 +27,8 @@ int take_lanes(Stage& stage, Axis& axis, int lanes, Emitter& emitter) {
   Axis inner = axis;
   axis = cut(inner, lanes, emitter.program().variable_count++, substitution);
   stage.substitute(substitution);
+  schedule::Rewriter masks = whole_masks(inner);
+  stage.rewrite(masks);
   emitter.bind(variable, {});
   return variable;
 }
@@ -45,21 +48,23 @@ void emit_map(const Group& group, Stage& stage) {
 /// Teams of threads fold the results, as many at a time as there are teams.
 class TeamFold {
  public:
-  TeamFold(const Group& group, Stage& stage, std::int64_t team)
+  TeamFold(const Group& group, Stage& stage, const Team& team)
       : group_(group),
         emitter_(group.emitter()),
         builder_(emitter_.builder()),
         stage_(stage),
-        team_(team),
-        teams_(group.size() / team),
+        team_(team.size),
+        teams_(group.size() / team_),
         is_along_(folds_along_memory(stage)),
-        member_(is_along_ ? group.thread() % team : group.thread() / teams_) {}
+        member_(is_along_ ? group.thread() % team_ : group.thread() / teams_) {
+    Axis& axis = is_along_ ? stage.reduce_axes.back() : stage.axes.back();
+    lanes_ = whole_lanes(stage, axis, emitter_.target());
+    if (!is_along_) lanes_ = std::min(lanes_, team.most_results);
+    variable_ = take_lanes(stage, axis, lanes_, emitter_);
+    result_lanes_ = is_along_ ? 1 : lanes_;
+  }
 
   void emit() {
-    if (is_along_) {
-      lanes_ = whole_lanes(stage_, stage_.reduce_axes.back(), emitter_.target());
-      variable_ = take_lanes(stage_, stage_.reduce_axes.back(), lanes_, emitter_);
-    }
     const std::int64_t points = volume(stage_.axes);
     const Axis round = emitter_.program().new_axis(ceil_div(points, teams_));
     const Index point =
@@ -68,7 +73,7 @@ class TeamFold {
     emitter_.loops({&round, 1}, [&] {
       std::vector<Accumulator> sums;
       for (const schedule::Reduction& reduction : stage_.reductions) {
-        sums.emplace_back(emitter_, reduction, lanes_, team_ == 1 && lanes_ == 1);
+        sums.emplace_back(emitter_, reduction, lanes_, team_ == 1 && lanes_ == result_lanes_);
       }
       at(point, nullptr, [&] {
         group_.spread(stage_.reduce_axes, member_, team_, [&] {
@@ -76,12 +81,12 @@ class TeamFold {
           for (Accumulator& sum : sums) sum.add(term, {});
         });
       });
-      for (Accumulator& sum : sums) sum.fold_lanes();
+      if (is_along_) std::ranges::for_each(sums, &Accumulator::fold_lanes);
       const bool used_shared_memory = join(sums);
       at(point, within(member_, 1), [&] {
         std::vector<Value> results;
         for (const Accumulator& sum : sums) results.push_back(sum.result());
-        Point(emitter_, variable_, 1).finish(stage_, results);
+        Point(emitter_, variable_, result_lanes_).finish(stage_, results);
       });
       if (used_shared_memory && round.extent > 1) builder_.barrier();
     });
@@ -125,22 +130,22 @@ class TeamFold {
     for (const Accumulator& sum : sums) {
       std::vector<Value>& parts = memories.emplace_back();
       for (const Value& part : sum.state())
-        parts.push_back(builder_.shared_memory(part.dtype, holders * teams_));
+        parts.push_back(builder_.shared_memory(part.dtype, holders * teams_ * result_lanes_));
     }
     emitter_.when(within(member_ % joined, 1), [&] {
       for (std::size_t i = 0; i < sums.size(); ++i) {
         const std::vector<Value> state = sums[i].state();
         for (std::size_t part = 0; part < state.size(); ++part)
-          builder_.store(memories[i][part], emitter_.index(place), state[part]);
+          builder_.store(memories[i][part], emitter_.index(place * result_lanes_), state[part]);
       }
     });
     builder_.barrier();
     const Axis other = emitter_.program().new_axis(count - 1);
     emitter_.when(within(member_ % (joined * count), 1), [&] {
       emitter_.loops({&other, 1}, [&] {
-        const Value theirs = emitter_.index(place + (other.index() + 1) * spacing);
+        const Value theirs = emitter_.index((place + (other.index() + 1) * spacing) * result_lanes_);
         for (std::size_t i = 0; i < sums.size(); ++i) {
-          sums[i].absorb([&](Value, int part) { return builder_.load(memories[i][part], theirs); });
+          sums[i].absorb([&](Value, int part) { return builder_.load(memories[i][part], theirs, result_lanes_); });
         }
       });
     });
@@ -157,6 +162,7 @@ class TeamFold {
   Index member_;
   int variable_ = 0;
   int lanes_ = 1;
+  int result_lanes_ = 1;
 };
 
 }  // namespace
@@ -232,26 +238,14 @@ bool folds_along_memory(const Stage& stage) {
   return along > 0;
 }
 
-int whole_lanes(const Stage& stage, const Axis& axis, const tg_target& target) {
-  int lanes = schedule::lanes_for(DType::Float32, target);
-  if (axis.ordered || !stage.lookups.empty()) return 1;
-  for (const Access& access : accesses(stage)) {
-    const Index& address = access.coordinates[0];
-    if (address.uses(axis.variable) && !is_consecutive(address, axis)) return 1;
-    lanes = std::min(lanes, schedule::lanes_for(access.dtype, target));
-  }
-  while (lanes > 1 && !is_multiple_of(axis, lanes)) lanes /= 2;
-  return lanes;
-}
-
-std::string emit_group_loops(const Group& group, Stage stage, int team) {
+std::string emit_group_loops(const Group& group, Stage stage, const Team& team) {
   std::string text = "threads over " + describe_sizes(extents(stage.axes));
   if (stage.is_map()) {
     emit_map(group, stage);
     return text;
   }
   text +=
-      fmt::format(" folding {} in teams of {}", describe_sizes(extents(stage.reduce_axes)), team);
+      fmt::format(" folding {} in teams of {}", describe_sizes(extents(stage.reduce_axes)), team.size);
   TeamFold(group, stage, team).emit();
   return text;
 }

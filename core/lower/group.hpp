@@ -47,10 +47,14 @@ class Group {
 /// Whether a reduction's largest load runs along its last reduce axis, and not across its results.
 bool folds_along_memory(const Stage& stage);
 
-/// The width of the vectors that cover the axis with no gather and no mask; else 1.
-int whole_lanes(const Stage& stage, const Axis& axis, const tg_target& target);
+/// The threads that fold each result of a reduction together.
+struct Team {
+  int size = 1;
+  /// Where the fold runs across memory, they may take a vector of so many results at once.
+  int most_results = 1;
+};
 
-/// Emits a flattened stage whose axes are in order. `team` threads fold each result.
-std::string emit_group_loops(const Group& group, Stage stage, int team);
+/// Emits a flattened stage whose axes are in order.
+std::string emit_group_loops(const Group& group, Stage stage, const Team& team);
 
 }  // namespace tg::lower

@@ -1,8 +1,10 @@
 // Cuts a structured kernel into groups of threads.
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "lower/dispatch.hpp"
+#include "lower/group_vectors.hpp"
 #include "lower/loops.hpp"
 #include "lower/row_tiles.hpp"
 #include "schedule/schedule.hpp"
@@ -22,14 +24,15 @@ std::int64_t busy_threads(const tg_target& target) {
 }
 
 /// The largest team whose partial results fit in the shared memory that is left for them.
-std::int64_t largest_team(const Stage& stage, std::int64_t threads, std::int64_t stages,
+/// Each thread has so many `shares` of them: one for each stage, or for each lane.
+std::int64_t largest_team(const Stage& stage, std::int64_t threads, std::int64_t shares,
                           const tg_target& target) {
   std::int64_t bytes = 0;
   for (const schedule::Reduction& reduction : stage.reductions) {
     bytes += element_size(reduction.value->dtype) +
              (reduction.position ? element_size(reduction.dtype()) : 0);
   }
-  const bool fits = bytes * (threads + threads / 8) * stages <=
+  const bool fits = bytes * (threads + threads / 8) * shares <=
                     static_cast<std::int64_t>(target.shared_bytes / 2);
   return fits ? std::min(threads, power_below(volume(stage.reduce_axes) / fewest_terms)) : 1;
 }
@@ -109,16 +112,18 @@ std::optional<Stage> group_reduction(Part& part, Dispatch& dispatch, Program& pr
                                      const tg_target& target) {
   Stage& stage = part.stage;
   const std::int64_t threads = most_threads(target);
-  const std::int64_t points = volume(stage.axes);
-  const std::int64_t depth = volume(stage.reduce_axes);
   const bool along = folds_along_memory(stage);
+  int lanes = along ? 1 : whole_lanes(stage, stage.axes.back(), target);
+  if (largest_team(stage, threads, lanes, target) < largest_team(stage, threads, 1, target)) lanes = 1;
+  const std::int64_t points = volume(stage.axes) / lanes;
+  const std::int64_t depth = volume(stage.reduce_axes);
   const std::int64_t lacking = power_above(ceil_div(busy_threads(target), points));
   const std::int64_t wanted =
       along
           ? std::max(lacking, coalesced_threads)
           : std::min(lacking, ceil_div(threads, std::min(coalesced_threads, power_above(points))));
   const std::int64_t team = std::min(wanted, largest_team(stage, threads, 1, target));
-  part.team = static_cast<int>(team);
+  part.team = {static_cast<int>(team), lanes};
 
   const std::int64_t terms =
       std::clamp(ceil_div(depth, ceil_div(lacking, team) * team), 8 * fewest_terms, most_terms);
@@ -133,21 +138,21 @@ std::optional<Stage> group_reduction(Part& part, Dispatch& dispatch, Program& pr
       split_reduction(stage, sizes, stage.axes.back().variable, dispatch.tasks, program);
 
   Sizes least(stage.axes.size(), 1);
-  least.back() = std::min(threads / team, coalesced_threads);
-  std::ranges::copy(grown(least, extents(stage.axes), threads / team), sizes.begin());
+  least.back() = std::min(threads / team, coalesced_threads) * lanes;
+  std::ranges::copy(grown(least, extents(stage.axes), threads / team * lanes), sizes.begin());
   append(dispatch.tasks, tile(stage, sizes, program).axes);
-  dispatch.threads = static_cast<int>(std::min(threads, team * power_above(volume(stage.axes))));
+  dispatch.threads = static_cast<int>(std::min(threads, team * power_above(volume(stage.axes) / lanes)));
   return finish;
 }
 
-std::optional<Stage> group_product(Stage& stage, const GroupTile& block, Dispatch& dispatch,
+std::optional<Stage> group_product(Stage& stage, const GroupTile& tiling, Dispatch& dispatch,
                                    Program& program) {
   Sizes sizes(stage.axes.size() - 2, 1);
-  sizes.insert(sizes.end(), {block.rows.size(), block.columns.size(), block.task_depth});
+  sizes.insert(sizes.end(), {tiling.block.rows(), tiling.block.columns(), tiling.task_depth});
   std::optional<Stage> finish =
       split_reduction(stage, sizes, stage.axes.back().variable, dispatch.tasks, program);
   append(dispatch.tasks, tile(stage, sizes, program).axes);
-  dispatch.threads = block.threads();
+  dispatch.threads = tiling.block.threads();
   return finish;
 }
 
@@ -218,15 +223,34 @@ Dispatch group_rows(schedule::Kernel& kernel, Program& program, const tg_target&
     const std::int64_t idle = ceil_div(threads, power_above(volume(stage.axes)));
     const std::int64_t team =
         std::min(idle, largest_team(stage, threads, std::ssize(kernel.stages), target));
-    dispatch.parts.push_back({.stage = std::move(stage), .team = static_cast<int>(team)});
+    dispatch.parts.push_back({.stage = std::move(stage), .team = {static_cast<int>(team)}});
   }
   return dispatch;
+}
+
+/// One dispatch if it fits the Target, and else the stages one after another.
+std::vector<Dispatch> group_attention(const schedule::Kernel& kernel, Program& program,
+                                      const tg_target& target) {
+  Dispatch fused;
+  fused.attention = plan_attention(kernel, fused.tasks, program, target);
+  if (fused.attention) {
+    fused.threads = fused.attention->tile.scores.threads();
+    return {std::move(fused)};
+  }
+  std::vector<Dispatch> dispatches;
+  for (const Stage& stage : kernel.stages) {
+    std::ranges::move(make_group_dispatches({.stages = {stage}}, program, target),
+                      std::back_inserter(dispatches));
+  }
+  return dispatches;
 }
 
 }  // namespace
 
 std::vector<Dispatch> make_group_dispatches(schedule::Kernel kernel, Program& program,
                                             const tg_target& target) {
+  if (kernel.stages.size() > 1 && kernel.stages.back().is_contraction())
+    return group_attention(kernel, program, target);
   if (kernel.stages.size() > 1) return {group_rows(kernel, program, target)};
   std::vector<Dispatch> dispatches;
   flatten(kernel.stages.front(), program);

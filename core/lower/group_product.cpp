@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "lower/accumulator.hpp"
 #include "schedule/schedule.hpp"
 
 namespace tg::lower {
@@ -16,25 +15,9 @@ constexpr std::int64_t narrowest_product = 4;
 /// Bounds the rounding error of one accumulator, and the loops of one thread.
 constexpr std::int64_t deepest_task = 4096;
 constexpr std::int64_t shallowest_split = 256;
-/// Threads that a core needs to hide its latencies.
-constexpr double threads_to_fill_a_core = 256;
-
-/// Elements added to a slab's rows, so that a column of it lies in different banks.
-std::int64_t slab_padding(int lanes) { return std::max(lanes, 2); }
-
-/// How far a step along the variable moves the first load that it moves at all.
-double step_in(const ExprRef& value, int variable) {
-  for (const ExprRef& part : schedule::parts({value})) {
-    if (part->kind == Expr::Kind::Load && part->indices[0].uses(variable))
-      return part->indices[0].step(variable);
-  }
-  return 0;
-}
-
-/// `value` where the variable is below the bound, even once it is given a wider range.
-ExprRef below(const ExprRef& value, int variable, const Index& bound) {
-  return guarded(value, Index::variable(variable, 0, bound.max() + 1), bound);
-}
+/// Of a slab: a few sectors of memory for each row, and little enough to unroll.
+constexpr std::int64_t slab_terms = 16;
+constexpr std::int64_t slab_terms_for_fragments = 32;
 
 /// One axis that counts through all of these. Only the outermost one's limits carry over.
 Axis merged(const Axes& axes, Substitution& substitution, Program& program) {
@@ -54,57 +37,61 @@ struct ProductShape {
   std::int64_t rows = 1;
   std::int64_t columns = 1;
   std::int64_t depth = 1;
-  DType dtype{};
 };
+
+/// The terms of the deepest slabs of which two pairs fit in shared memory, or 0.
+int slab_depth(const BlockTile& block, const ProductShape& shape, const tg_target& target) {
+  const Multiplier& unit = block.unit;
+  const std::int64_t most =
+      std::min(unit.has_fragments() ? slab_terms_for_fragments : slab_terms, power_above(shape.depth));
+  for (std::int64_t steps = power_below(most / unit.depth); steps >= 1; steps /= 2) {
+    const std::int64_t depth = steps * unit.depth;
+    const std::int64_t bytes =
+        2 * (block.left(depth).elements() + block.right(depth).elements()) * element_size(unit.input);
+    if (bytes + block.finishing_bytes() <= static_cast<std::int64_t>(target.shared_bytes))
+      return static_cast<int>(depth);
+  }
+  return 0;
+}
 
 /// Sets the tile's depths, and returns its time in arbitrary units; infinite if it does not fit.
 double finish_tile(GroupTile& tile, const ProductShape& shape, const tg_target& target) {
-  const int lanes = schedule::lanes_for(shape.dtype, target);
-  const std::int64_t staged = tile.rows.size() + tile.columns.size();
-  const std::int64_t bytes_per_term =
-      2 * (staged + 2 * slab_padding(lanes)) * element_size(shape.dtype);
-  const std::int64_t room = static_cast<std::int64_t>(target.shared_bytes) / bytes_per_term;
-  const std::int64_t registers =
-      std::int64_t{tile.rows.each} * tile.columns.each * ceil_div(element_size(shape.dtype), 4);
-  if (room < 4 || 2 * registers > std::max<std::int64_t>(target.vector_registers, 32))
+  const BlockTile& block = tile.block;
+  const std::int64_t sums = block.sums_per_thread();
+  tile.depth = slab_depth(block, shape, target);
+  if (tile.depth == 0 ||
+      2 * sums * ceil_div(element_size(block.unit.sum), 4) > thread_registers(target))
     return INFINITY;
-  tile.depth =
-      static_cast<int>(std::min({power_below(room), power_above(shape.depth), std::int64_t{16}}));
 
-  const std::int64_t cores = schedule::cores_of(target);
-  const std::int64_t blocks = shape.batch * ceil_div(shape.rows, tile.rows.size()) *
-                              ceil_div(shape.columns, tile.columns.size());
-  const std::int64_t parts = std::max(
-      ceil_div(shape.depth, deepest_task),
-      std::clamp<std::int64_t>(2 * cores / blocks, 1, ceil_div(shape.depth, shallowest_split)));
+  const std::int64_t blocks =
+      shape.batch * ceil_div(shape.rows, block.rows()) * ceil_div(shape.columns, block.columns());
+  const std::int64_t parts =
+      std::max(ceil_div(shape.depth, deepest_task),
+               std::clamp<std::int64_t>(2 * schedule::cores_of(target) / blocks, 1,
+                                        ceil_div(shape.depth, shallowest_split)));
   tile.task_depth = round_up(ceil_div(shape.depth, parts), tile.depth);
 
-  const auto loads = [&](const GroupTile::Side& side) {
-    return static_cast<double>(ceil_div(side.each, lanes));
-  };
-  const double threads = tile.threads();
-  const double per_term = tile.rows.each * tile.columns.each +
-                          2 * (loads(tile.rows) + loads(tile.columns)) +
-                          16 * static_cast<double>(staged) / threads + 16.0 / tile.depth;
+  const auto staged = static_cast<double>((block.rows() + block.columns()) *
+                                          std::max<std::int64_t>(element_size(block.unit.input), 2));
+  const double per_term =
+      block.time_per_term(target) + 4 * staged / block.threads() + 16.0 / tile.depth;
   const double per_thread = per_term * static_cast<double>(tile.task_depth) +
-                            (parts > 1 ? 60.0 : 20.0) * tile.rows.each * tile.columns.each;
-  const auto rounds = static_cast<double>(ceil_div(blocks * parts, cores));
-  return std::max(rounds * std::max<double>(threads, target.subgroup_size),
-                  threads_to_fill_a_core) *
-         per_thread;
+                            (parts > 1 ? 60.0 : 20.0) * static_cast<double>(sums);
+  return time_of_groups(blocks * parts, block.threads(), target) * per_thread;
 }
 
-std::optional<GroupTile> best_group_tile(const ProductShape& shape, const tg_target& target) {
-  std::vector<GroupTile::Side> sides;
-  for (const int threads : {32, 16, 8, 4, 2}) {
-    for (const int each : {1, 2, 4, 8}) sides.push_back({threads, each});
+std::optional<GroupTile> best_group_tile(const Multiplier& unit, const ProductShape& shape,
+                                         const tg_target& target) {
+  std::vector<BlockTile::Side> sides;
+  for (int workers = 32; workers >= (unit.has_fragments() ? 1 : 2); workers /= 2) {
+    for (const int each : {1, 2, 4, 8}) sides.push_back({workers, each});
   }
   std::optional<GroupTile> best;
   double least = INFINITY;
-  for (const GroupTile::Side& columns : sides) {
-    for (const GroupTile::Side& rows : sides) {
-      GroupTile tile{rows, columns};
-      if (tile.threads() > most_threads(target)) continue;
+  for (const BlockTile::Side& across : sides) {
+    for (const BlockTile::Side& down : sides) {
+      GroupTile tile{{unit, down, across}};
+      if (tile.block.threads() > most_threads(target)) continue;
       const double time = finish_tile(tile, shape, target);
       if (time >= least) continue;
       least = time;
@@ -117,125 +104,23 @@ std::optional<GroupTile> best_group_tile(const ProductShape& shape, const tg_tar
 /// One factor's two slabs in shared memory: the one being read, and the one being filled.
 class Slabs {
  public:
-  /// `axis` is the stage's rows or columns, and `thread` this thread's place along it.
-  Slabs(const Group& group, ExprRef value, const Axis& axis, const Axis& depth_axis,
-        const GroupTile::Side& side, std::int64_t depth, Index thread)
-      : group_(group),
-        emitter_(group.emitter()),
-        variable_(axis.variable),
-        depth_variable_(depth_axis.variable),
-        side_(side),
-        depth_(depth),
-        thread_(std::move(thread)),
-        lanes_(std::min(side.each, schedule::lanes_for(value->dtype, emitter_.target()))),
-        pitch_(side.size() + slab_padding(lanes_)),
-        memory_(emitter_.builder().shared_memory(value->dtype, 2 * depth * pitch_)) {
-    const double along_depth = step_in(value, depth_variable_);
-    runs_along_depth_ = along_depth > 0 && along_depth < step_in(value, variable_);
-    for (const Axis* bounded : {&axis, &depth_axis}) {
-      value = below(value, bounded->variable, bounded->extent);
-      for (const Index& limit : bounded->limits) value = below(value, bounded->variable, limit);
-    }
-    value_ = value;
+  Slabs(const Group& group, const ExprRef& value, const Axis& axis, const Axis& depth, Panel panel)
+      : stager_(group, value, axis, depth, panel), panel_(std::move(panel)) {
+    panel_.array = group.emitter().new_shared(value->dtype, 2 * panel_.elements());
   }
 
-  int lanes() const { return lanes_; }
-  int vectors() const { return side_.each / lanes_; }
-  /// Where one of this thread's vectors starts along the axis.
-  Index start(const Index& vector) const { return (vector * side_.threads + thread_) * lanes_; }
-
-  /// Reads this thread's share of a slab into registers.
-  void fetch(const Index& slab) {
-    fetched_.clear();
-    for (std::int64_t first = 0; first < depth_ * side_.size(); first += group_.size()) {
-      const Index element = group_.thread() + first;
-      const Index place = runs_along_depth_ ? element / depth_ : element % side_.size();
-      const Index term = runs_along_depth_ ? element % depth_ : element / side_.size();
-      const Substitution at{{variable_, place}, {depth_variable_, slab * depth_ + term}};
-      fetched_.push_back({Point(emitter_, variable_, 1).value(schedule::Rewriter(at)(value_)),
-                          address(slab, term) + place,
-                          schedule::within(element, depth_ * side_.size())});
-    }
+  Panel at(const Index& slab) const {
+    Panel panel = panel_;
+    panel.start = slab % 2 * panel.elements();
+    return panel;
   }
-
-  void put() {
-    for (const Fetched& element : fetched_) {
-      emitter_.when(element.is_in_slab, [&] {
-        emitter_.builder().store(memory_, emitter_.index(element.address), element.value);
-      });
-    }
-  }
-
-  std::vector<Value> read(const Index& slab, const Index& term) {
-    std::vector<Value> values;
-    for (int vector = 0; vector < vectors(); ++vector) {
-      values.push_back(emitter_.builder().load(
-          memory_, emitter_.index(address(slab, term) + start(vector)), lanes_));
-    }
-    return values;
-  }
+  void fetch(const Index& slab) { stager_.fetch(0, slab * panel_.terms); }
+  void put(const Index& slab) const { stager_.put(at(slab)); }
 
  private:
-  struct Fetched {
-    Value value;
-    Index address;
-    ExprRef is_in_slab;
-  };
-
-  Index address(const Index& slab, const Index& term) const {
-    return (slab % 2 * depth_ + term) * pitch_;
-  }
-
-  const Group& group_;
-  Emitter& emitter_;
-  int variable_;
-  int depth_variable_;
-  GroupTile::Side side_;
-  std::int64_t depth_;
-  Index thread_;
-  int lanes_;
-  std::int64_t pitch_;
-  Value memory_;
-  ExprRef value_;
-  /// Whether neighbouring threads should read neighbouring terms.
-  bool runs_along_depth_ = false;
-  std::vector<Fetched> fetched_;
+  Stager stager_;
+  Panel panel_;
 };
-
-/// The sums go through an array, so that the epilogue is written once and not for each register.
-void emit_block_epilogue(Emitter& emitter, const Stage& stage, const Slabs& rows,
-                         const Slabs& columns, const std::vector<Value>& sums) {
-  ir::Builder& builder = emitter.builder();
-  const int lanes = columns.lanes();
-  const Value memory = builder.private_memory(sums[0].dtype, std::ssize(sums) * lanes);
-  for (std::int64_t i = 0; i < std::ssize(sums); ++i)
-    builder.store(memory, emitter.integer(i * lanes), builder.get(sums[i]));
-
-  Program& program = emitter.program();
-  const Axes loops{program.new_axis(std::int64_t{rows.vectors()} * rows.lanes()),
-                   program.new_axis(columns.vectors())};
-  const Axis& row_axis = stage.axes[stage.axes.size() - 2];
-  const Axis& column_axis = stage.axes.back();
-  emitter.loops(loops, [&] {
-    const Value row = emitter.index(rows.start(loops[0].index() / rows.lanes()) +
-                                    loops[0].index() % rows.lanes());
-    const Value column = emitter.index(columns.start(loops[1].index()));
-    const Value left = builder.apply(TG_OP_SUB, emitter.count(column_axis), column);
-    builder.begin_if(builder.apply(TG_OP_AND, builder.apply(TG_OP_LT, row, emitter.count(row_axis)),
-                                   builder.apply(TG_OP_LT, emitter.integer(0), left)));
-    emitter.bind(row_axis.variable, row);
-    emitter.bind(column_axis.variable, column);
-    const Value active = is_multiple_of(column_axis, lanes)
-                             ? Value{}
-                             : builder.apply(TG_OP_LT, builder.iota(DType::Int32, lanes),
-                                             builder.cast(left, DType::Int32));
-    const Value sum = builder.load(
-        memory, emitter.index((loops[0].index() * columns.vectors() + loops[1].index()) * lanes),
-        lanes);
-    Point(emitter, column_axis.variable, lanes, active).finish(stage, {&sum, 1});
-    builder.end();
-  });
-}
 
 }  // namespace
 
@@ -258,11 +143,15 @@ std::optional<GroupTile> make_matrix_product(Stage& stage, Program& program,
     (is_batch ? batch : owned[column_side]).push_back(axis);
   }
   const ProductShape shape{volume(batch), volume(owned[1 - column_side]),
-                           volume(owned[column_side]), volume(stage.reduce_axes),
-                           stage.factors[0].value->dtype};
+                           volume(owned[column_side]), volume(stage.reduce_axes)};
   if (std::min(shape.rows, shape.columns) < narrowest_product) return std::nullopt;
-  const std::optional<GroupTile> tile = best_group_tile(shape, target);
+  std::optional<GroupTile> tile;
+  for (const Multiplier& unit :
+       Multiplier::all_for(std::array{stage.factors[0].value, stage.factors[1].value}, target)) {
+    if (!tile) tile = best_group_tile(unit, shape, target);
+  }
   if (!tile) return std::nullopt;
+  for (Factor& factor : stage.factors) factor.value = tile->block.unit.operand(factor.value);
 
   const auto elements = [&](int side) { return volume(owned[side]); };
   const bool follow_columns = elements(column_side) > elements(1 - column_side);
@@ -274,10 +163,10 @@ std::optional<GroupTile> make_matrix_product(Stage& stage, Program& program,
     return step_in(follow_columns ? sum.factor : sum.value, axis.variable);
   });
   for (const Axis& axis : std::span(stage.reduce_axes).subspan(1)) {
-    for (const Index& limit : axis.limits) {
-      for (ExprRef* value : {&sum.value, &sum.factor}) *value = below(*value, axis.variable, limit);
-    }
+    if (axis.limits.empty()) continue;
+    for (ExprRef* value : {&sum.value, &sum.factor}) *value = zero_beyond(*value, axis);
   }
+  for (ExprRef* value : {&sum.value, &sum.factor}) *value = schedule::cast(*value, tile->block.unit.sum);
   Substitution substitution;
   stage.axes = batch;
   for (const int side : {1 - column_side, column_side})
@@ -289,55 +178,36 @@ std::optional<GroupTile> make_matrix_product(Stage& stage, Program& program,
 
 std::string emit_group_product(const Group& group, const Stage& stage, const GroupTile& tile) {
   Emitter& emitter = group.emitter();
-  ir::Builder& builder = emitter.builder();
+  const BlockTile& block = tile.block;
   const schedule::Reduction& product = stage.reductions.front();
   const Axis& depth = stage.reduce_axes.front();
-  Slabs rows(group, product.value, stage.axes[stage.axes.size() - 2], depth, tile.rows, tile.depth,
-             group.thread() / tile.columns.threads);
-  Slabs columns(group, product.factor, stage.axes.back(), depth, tile.columns, tile.depth,
-                group.thread() % tile.columns.threads);
-  std::vector<Value> sums(static_cast<std::size_t>(tile.rows.each) * columns.vectors());
-  for (Value& sum : sums)
-    sum = builder.variable(builder.splat(builder.integer(product.dtype(), 0), columns.lanes()));
-
+  Slabs rows(group, block.unit.operand(product.value), stage.axes[stage.axes.size() - 2], depth,
+             block.left(tile.depth));
+  Slabs columns(group, block.unit.operand(product.factor), stage.axes.back(), depth,
+                block.right(tile.depth));
   const auto stage_slab = [&](const Index& slab, const std::function<void()>& meanwhile) {
     rows.fetch(slab);
     columns.fetch(slab);
     meanwhile();
-    rows.put();
-    columns.put();
-    builder.barrier();
+    rows.put(slab);
+    columns.put(slab);
+    emitter.builder().barrier();
   };
-  Axis term = depth;
+  Axis within_slab = depth;
   Substitution unused;
-  const Axis slabs = cut(term, tile.depth, emitter.program().variable_count++, unused);
-  term = emitter.program().new_axis(tile.depth);
-  const auto multiply = [&] {
-    emitter.unrolled({&term, 1}, [&] {
-      const std::vector<Value> right = columns.read(slabs.index(), term.index());
-      auto sum = sums.begin();
-      for (const Value& left : rows.read(slabs.index(), term.index())) {
-        for (int lane = 0; lane < left.lanes; ++lane) {
-          for (const Value& column : right) {
-            builder.set(*sum, multiply_add(emitter, builder.extract(left, lane), column,
-                                           builder.get(*sum)));
-            ++sum;
-          }
-        }
-      }
-    });
-  };
+  const Axis slabs = cut(within_slab, tile.depth, emitter.program().variable_count++, unused);
   // The batch axes have one value each, or none.
   emitter.loops(std::span(stage.axes).first(stage.axes.size() - 2), [&] {
+    BlockSums sums(group, block);
+    const auto multiply = [&] { sums.add(rows.at(slabs.index()), columns.at(slabs.index())); };
     stage_slab(0, [] {});
     emitter.loops({&slabs, 1}, [&] {
       slabs.extent == 1 ? multiply() : stage_slab(slabs.index() + 1, multiply);
     });
-    emit_block_epilogue(emitter, stage, rows, columns, sums);
+    sums.finish(stage);
   });
-  return fmt::format("blocks {}x{}x{}, slabs {} deep, {}x{} sums in each thread", tile.rows.size(),
-                     tile.columns.size(), depth.extent, tile.depth, tile.rows.each,
-                     tile.columns.each);
+  return fmt::format("blocks {}x{}x{}, slabs {} deep, {}", block.rows(), block.columns(),
+                     depth.extent, tile.depth, block.describe());
 }
 
 }  // namespace tg::lower

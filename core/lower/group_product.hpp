@@ -3,31 +3,21 @@
 // The axes that only one factor uses are merged into rows and columns, and the reduce axes into one
 // depth, so that every contraction is a matrix product whose factors are gathered as they are
 // staged. A group takes a block of the result. It stages a slab of each factor in shared memory,
-// and fetches the next slabs while each thread adds the present ones into its tile of registers.
+// and fetches the next slabs while it adds the present ones into its registers or matrix fragments.
 #pragma once
 
 #include <optional>
 
-#include "lower/group.hpp"
+#include "lower/group_block.hpp"
 
 namespace tg::lower {
 
 struct GroupTile {
-  struct Side {
-    int threads = 1;
-    /// The results of one thread.
-    int each = 1;
-
-    std::int64_t size() const { return std::int64_t{threads} * each; }
-  };
-  Side rows;
-  Side columns;
+  BlockTile block;
   /// Of a slab.
   int depth = 1;
   /// The terms that one group sums.
   std::int64_t task_depth = 1;
-
-  int threads() const { return rows.threads * columns.threads; }
 };
 
 /// If a flattened contraction is worth tiling, this makes it a sum of products whose last two axes

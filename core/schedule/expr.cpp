@@ -75,6 +75,12 @@ ExprRef Rewriter::operator()(const ExprRef& expr) {
   return done_[expr] = rule_(std::move(copy));
 }
 
+Rewriter replacing_results(std::vector<ExprRef> values) {
+  return Rewriter([values = std::move(values)](Expr expr) {
+    return expr.kind == Kind::Result ? values.at(expr.id) : make(std::move(expr));
+  });
+}
+
 std::vector<ExprRef> parts(const std::vector<ExprRef>& roots) {
   std::unordered_set<const Expr*> seen;
   std::vector<ExprRef> found;

@@ -66,6 +66,9 @@ class Rewriter {
   std::unordered_map<ExprRef, ExprRef> done_;
 };
 
+/// Puts `values[n]` in the place of result n.
+Rewriter replacing_results(std::vector<ExprRef> values);
+
 /// The distinct parts of the expressions, each after its arguments. Null roots are skipped.
 std::vector<ExprRef> parts(const std::vector<ExprRef>& roots);
 

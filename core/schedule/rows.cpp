@@ -1,9 +1,12 @@
 // Fuses chained stages that share rows: a softmax, a norm, or attention's two products and the
 // softmax between them. A tile of rows then passes through all of them while it is in cache.
 #include <algorithm>
+#include <iterator>
 #include <limits>
+#include <map>
 #include <optional>
 
+#include "schedule/attention.hpp"
 #include "schedule/groups.hpp"
 #include "schedule/schedule.hpp"
 
@@ -175,7 +178,28 @@ std::vector<Kernel> fuse_rows(std::vector<Stage> stages, const Program& program,
   const Limits limits(target);
   Groups groups(program.arrays.size());
   std::vector<Kernel> kernels;
-  for (Stage& stage : stages) {
+  // A group of threads cannot hold whole rows of scores, so its attention is a kernel of its own
+  // kind. Each of those stages waits for the last.
+  std::map<int, int> last_of;
+  if (has_groups(target)) {
+    for (const std::vector<int>& members : find_attentions(stages, program)) {
+      for (const int member : members) last_of[member] = members.back();
+    }
+  }
+  std::map<int, Kernel> attentions;
+  for (int position = 0; position < std::ssize(stages); ++position) {
+    Stage& stage = stages[position];
+    if (const auto last = last_of.find(position); last != last_of.end()) {
+      Kernel& kernel = attentions[last->second];
+      kernel.stages.push_back(std::move(stage));
+      if (position != last->second) continue;
+      std::vector<int> needs;
+      for (const Stage& member : kernel.stages)
+        std::ranges::copy(groups.needs(member), std::back_inserter(needs));
+      groups.start(kernel.stages.back(), needs);
+      kernels.push_back(std::move(kernel));
+      continue;
+    }
     const std::vector<int> needs = groups.needs(stage);
     const auto joins = [&](int group) {
       if (!groups.can_join(group, needs) || !may_follow(kernels[group], stage)) return false;
