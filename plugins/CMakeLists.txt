@@ -7,5 +7,6 @@ endforeach()
 
 if(TG_BUILD_TESTS)
   tg_add_test(plugins tests tg_conformance_kit)
+  target_include_directories(test_plugins PRIVATE ref)
   add_dependencies(test_plugins tg_cpu tg_ref)
 endif()

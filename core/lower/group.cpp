@@ -143,9 +143,12 @@ class TeamFold {
     const Axis other = emitter_.program().new_axis(count - 1);
     emitter_.when(within(member_ % (joined * count), 1), [&] {
       emitter_.loops({&other, 1}, [&] {
-        const Value theirs = emitter_.index((place + (other.index() + 1) * spacing) * result_lanes_);
+        const Value theirs =
+            emitter_.index((place + (other.index() + 1) * spacing) * result_lanes_);
         for (std::size_t i = 0; i < sums.size(); ++i) {
-          sums[i].absorb([&](Value, int part) { return builder_.load(memories[i][part], theirs, result_lanes_); });
+          sums[i].absorb([&](Value, int part) {
+            return builder_.load(memories[i][part], theirs, result_lanes_);
+          });
         }
       });
     });
@@ -244,8 +247,8 @@ std::string emit_group_loops(const Group& group, Stage stage, const Team& team) 
     emit_map(group, stage);
     return text;
   }
-  text +=
-      fmt::format(" folding {} in teams of {}", describe_sizes(extents(stage.reduce_axes)), team.size);
+  text += fmt::format(" folding {} in teams of {}", describe_sizes(extents(stage.reduce_axes)),
+                      team.size);
   TeamFold(group, stage, team).emit();
   return text;
 }

@@ -72,14 +72,13 @@ double time_of_attention(const AttentionTile& tile, const AttentionShape& shape,
           element_size(unit.input) +
       (panels.summed_elements() + threads + 2 * rows) * element_size(unit.sum);
   const auto shared = static_cast<std::int64_t>(target.shared_bytes);
-  const std::int64_t held =
-      (rows * tile.features / threads +
-       std::max(tile.scores.sums_per_thread(), tile.mix.sums_per_thread())) *
-          element_size(unit.sum) +
-      panels.staged_elements() * element_size(unit.input) / threads;
+  const std::int64_t held = (rows * tile.features / threads +
+                             std::max(tile.scores.sums_per_thread(), tile.mix.sums_per_thread())) *
+                                element_size(unit.sum) +
+                            panels.staged_elements() * element_size(unit.input) / threads;
   const std::int64_t blocks = ceil_div(shape.keys, keys);
-  const auto iterations = static_cast<std::uint64_t>(blocks * (tile.depth + keys + 4) +
-                                                     2 * rows * (tile.features + 2));
+  const auto iterations =
+      static_cast<std::uint64_t>(blocks * (tile.depth + keys + 4) + 2 * rows * (tile.features + 2));
   if (bytes > std::max(shared / 2, std::min(shared, modest_shared_bytes)) ||
       held > 3 * thread_registers(target) ||
       (target.max_loop_iterations != 0 && iterations > target.max_loop_iterations)) {
@@ -96,7 +95,8 @@ double time_of_attention(const AttentionTile& tile, const AttentionShape& shape,
          static_cast<double>(blocks);
 }
 
-std::optional<AttentionTile> best_attention_tile(const Multiplier& unit, const AttentionShape& shape,
+std::optional<AttentionTile> best_attention_tile(const Multiplier& unit,
+                                                 const AttentionShape& shape,
                                                  const tg_target& target) {
   std::optional<AttentionTile> best;
   double least = INFINITY;
@@ -332,8 +332,8 @@ class AttentionWriter {
 
 }  // namespace
 
-std::optional<GroupAttention> plan_attention(const schedule::Kernel& kernel, Axes& tasks, Program& program,
-                                             const tg_target& target) {
+std::optional<GroupAttention> plan_attention(const schedule::Kernel& kernel, Axes& tasks,
+                                             Program& program, const tg_target& target) {
   std::optional<schedule::Attention> attention =
       schedule::match_attention(kernel.stages.back(), [&](int array) -> const Stage* {
         for (const Stage& stage : kernel.stages) {

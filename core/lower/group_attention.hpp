@@ -28,8 +28,8 @@ struct GroupAttention {
 
 /// Nothing if the kernel is not attention, or does not fit the Target as one kernel. Else it sets
 /// `tasks` to the axes that count the groups.
-std::optional<GroupAttention> plan_attention(const schedule::Kernel& kernel, Axes& tasks, Program& program,
-                                             const tg_target& target);
+std::optional<GroupAttention> plan_attention(const schedule::Kernel& kernel, Axes& tasks,
+                                             Program& program, const tg_target& target);
 
 /// Returns the schedule in words.
 std::string emit_group_attention(const Group& group, const GroupAttention& attention);

@@ -66,7 +66,8 @@ double BlockTile::time_per_term(const tg_target& target) const {
 }
 
 std::string BlockTile::describe() const {
-  if (!unit.has_fragments()) return fmt::format("{}x{} sums in each thread", down.each, across.each);
+  if (!unit.has_fragments())
+    return fmt::format("{}x{} sums in each thread", down.each, across.each);
   return fmt::format("{}x{} fragments of {}x{}x{} in each subgroup", down.each, across.each,
                      unit.rows, unit.columns, unit.depth);
 }
@@ -89,8 +90,7 @@ BlockSums::BlockSums(const Group& group, const BlockTile& tile)
       column_lanes_(lanes_of(tile.across)),
       sums_across_(tile.across.each / column_lanes_) {
   Value zero = builder_.splat(builder_.integer(tile.unit.sum, 0), column_lanes_);
-  if (tile.unit.has_fragments())
-    zero = on_fragments(TG_OP_FRAGMENT_FILL, tile.unit.sum, {zero});
+  if (tile.unit.has_fragments()) zero = on_fragments(TG_OP_FRAGMENT_FILL, tile.unit.sum, {zero});
   for (int i = 0; i < tile.down.each * sums_across_; ++i) sums_.push_back(builder_.variable(zero));
 }
 
@@ -120,7 +120,8 @@ Value BlockSums::on_fragments(int opcode, DType dtype, std::array<Value, 4> oper
 void BlockSums::add(const Panel& left, const Panel& right) {
   const bool has_fragments = tile_.unit.has_fragments();
   const std::int64_t steps = left.terms / tile_.unit.depth;
-  const std::int64_t unrolled = std::gcd(steps, has_fragments ? unrolled_fragments : unrolled_terms);
+  const std::int64_t unrolled =
+      std::gcd(steps, has_fragments ? unrolled_fragments : unrolled_terms);
   const Axis round = emitter_.program().new_axis(steps / unrolled);
   emitter_.loops({&round, 1}, [&] {
     for (std::int64_t step = 0; step < unrolled; ++step) {
@@ -136,7 +137,8 @@ void BlockSums::add_numbers(const Panel& left, const Panel& right, const Index& 
                          lanes);
   };
   std::vector<Value> columns;
-  for (int i = 0; i < sums_across_; ++i) columns.push_back(read(right, column_of(i), column_lanes_));
+  for (int i = 0; i < sums_across_; ++i)
+    columns.push_back(read(right, column_of(i), column_lanes_));
   auto sum = sums_.begin();
   for (int i = 0; i < tile_.down.each / row_lanes_; ++i) {
     const Value rows = read(left, row_of(i), row_lanes_);
@@ -154,9 +156,8 @@ void BlockSums::add_fragments(const Panel& left, const Panel& right, const Index
   const Multiplier& unit = tile_.unit;
   const auto read = [&](int opcode, const Panel& panel, const Index& place) {
     return on_fragments(opcode, unit.input,
-                             {emitter_.memory(panel.array),
-                              emitter_.index(panel.address(place, term)),
-                              emitter_.integer(panel.pitch)});
+                        {emitter_.memory(panel.array), emitter_.index(panel.address(place, term)),
+                         emitter_.integer(panel.pitch)});
   };
   std::vector<Value> columns;
   for (int i = 0; i < sums_across_; ++i)
@@ -165,8 +166,8 @@ void BlockSums::add_fragments(const Panel& left, const Panel& right, const Index
   for (int i = 0; i < tile_.down.each; ++i) {
     const Value row = read(TG_OP_FRAGMENT_LEFT, left, row_of(i));
     for (const Value& column : columns) {
-      builder_.set(*sum, on_fragments(TG_OP_FRAGMENT_MMA, unit.sum,
-                                           {row, column, builder_.get(*sum)}));
+      builder_.set(*sum,
+                   on_fragments(TG_OP_FRAGMENT_MMA, unit.sum, {row, column, builder_.get(*sum)}));
       ++sum;
     }
   }
@@ -177,8 +178,8 @@ void BlockSums::store_one(std::size_t number, const Panel& panel, const Index& r
   const Value sum = builder_.get(sums_[number]);
   if (!tile_.unit.has_fragments()) return panel.write(emitter_, row, column, sum, true);
   on_fragments(TG_OP_FRAGMENT_STORE, static_cast<DType>(TG_VOID),
-                    {emitter_.memory(panel.array), emitter_.index(panel.address(row, column)), sum,
-                     emitter_.integer(panel.pitch)});
+               {emitter_.memory(panel.array), emitter_.index(panel.address(row, column)), sum,
+                emitter_.integer(panel.pitch)});
 }
 
 void BlockSums::store(const Panel& panel) const {
@@ -218,7 +219,8 @@ void BlockSums::finish_numbers(Stage stage) const {
                              : builder_.apply(TG_OP_LT, builder_.iota(DType::Int32, lanes),
                                               builder_.cast(left, DType::Int32));
     const Value sum = builder_.load(
-        memory, emitter_.index((loops[0].index() * sums_across_ + loops[1].index()) * lanes), lanes);
+        memory, emitter_.index((loops[0].index() * sums_across_ + loops[1].index()) * lanes),
+        lanes);
     Point(emitter_, lane.variable, lanes, active).finish(stage, {&sum, 1});
     builder_.end();
   });

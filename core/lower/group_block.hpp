@@ -34,9 +34,7 @@ struct BlockTile {
   Side across;
 
   std::int64_t rows() const { return std::int64_t{down.workers} * down.each * unit.rows; }
-  std::int64_t columns() const {
-    return std::int64_t{across.workers} * across.each * unit.columns;
-  }
+  std::int64_t columns() const { return std::int64_t{across.workers} * across.each * unit.columns; }
   int threads() const { return down.workers * across.workers * unit.threads; }
   std::int64_t sums_per_thread() const { return ceil_div(rows() * columns(), threads()); }
   Panel left(std::int64_t terms) const {

@@ -114,7 +114,8 @@ std::optional<Stage> group_reduction(Part& part, Dispatch& dispatch, Program& pr
   const std::int64_t threads = most_threads(target);
   const bool along = folds_along_memory(stage);
   int lanes = along ? 1 : whole_lanes(stage, stage.axes.back(), target);
-  if (largest_team(stage, threads, lanes, target) < largest_team(stage, threads, 1, target)) lanes = 1;
+  if (largest_team(stage, threads, lanes, target) < largest_team(stage, threads, 1, target))
+    lanes = 1;
   const std::int64_t points = volume(stage.axes) / lanes;
   const std::int64_t depth = volume(stage.reduce_axes);
   const std::int64_t lacking = power_above(ceil_div(busy_threads(target), points));
@@ -141,7 +142,8 @@ std::optional<Stage> group_reduction(Part& part, Dispatch& dispatch, Program& pr
   least.back() = std::min(threads / team, coalesced_threads) * lanes;
   std::ranges::copy(grown(least, extents(stage.axes), threads / team * lanes), sizes.begin());
   append(dispatch.tasks, tile(stage, sizes, program).axes);
-  dispatch.threads = static_cast<int>(std::min(threads, team * power_above(volume(stage.axes) / lanes)));
+  dispatch.threads =
+      static_cast<int>(std::min(threads, team * power_above(volume(stage.axes) / lanes)));
   return finish;
 }
 

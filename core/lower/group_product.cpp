@@ -42,12 +42,12 @@ struct ProductShape {
 /// The terms of the deepest slabs of which two pairs fit in shared memory, or 0.
 int slab_depth(const BlockTile& block, const ProductShape& shape, const tg_target& target) {
   const Multiplier& unit = block.unit;
-  const std::int64_t most =
-      std::min(unit.has_fragments() ? slab_terms_for_fragments : slab_terms, power_above(shape.depth));
+  const std::int64_t most = std::min(unit.has_fragments() ? slab_terms_for_fragments : slab_terms,
+                                     power_above(shape.depth));
   for (std::int64_t steps = power_below(most / unit.depth); steps >= 1; steps /= 2) {
     const std::int64_t depth = steps * unit.depth;
-    const std::int64_t bytes =
-        2 * (block.left(depth).elements() + block.right(depth).elements()) * element_size(unit.input);
+    const std::int64_t bytes = 2 * (block.left(depth).elements() + block.right(depth).elements()) *
+                               element_size(unit.input);
     if (bytes + block.finishing_bytes() <= static_cast<std::int64_t>(target.shared_bytes))
       return static_cast<int>(depth);
   }
@@ -71,8 +71,8 @@ double finish_tile(GroupTile& tile, const ProductShape& shape, const tg_target& 
                                         ceil_div(shape.depth, shallowest_split)));
   tile.task_depth = round_up(ceil_div(shape.depth, parts), tile.depth);
 
-  const auto staged = static_cast<double>((block.rows() + block.columns()) *
-                                          std::max<std::int64_t>(element_size(block.unit.input), 2));
+  const auto staged = static_cast<double>(
+      (block.rows() + block.columns()) * std::max<std::int64_t>(element_size(block.unit.input), 2));
   const double per_term =
       block.time_per_term(target) + 4 * staged / block.threads() + 16.0 / tile.depth;
   const double per_thread = per_term * static_cast<double>(tile.task_depth) +
@@ -166,7 +166,8 @@ std::optional<GroupTile> make_matrix_product(Stage& stage, Program& program,
     if (axis.limits.empty()) continue;
     for (ExprRef* value : {&sum.value, &sum.factor}) *value = zero_beyond(*value, axis);
   }
-  for (ExprRef* value : {&sum.value, &sum.factor}) *value = schedule::cast(*value, tile->block.unit.sum);
+  for (ExprRef* value : {&sum.value, &sum.factor})
+    *value = schedule::cast(*value, tile->block.unit.sum);
   Substitution substitution;
   stage.axes = batch;
   for (const int side : {1 - column_side, column_side})

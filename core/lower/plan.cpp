@@ -81,7 +81,8 @@ void emit_for_groups(Emitter& emitter, const Dispatch& dispatch, Step& step) {
   step.schedule = fmt::format("{} groups of {}", volume(dispatch.tasks), dispatch.threads);
   Group group(emitter, dispatch.threads);
   step.grid = group.for_groups(dispatch.tasks, [&] {
-    if (dispatch.attention) step.schedule += "; " + emit_group_attention(group, *dispatch.attention);
+    if (dispatch.attention)
+      step.schedule += "; " + emit_group_attention(group, *dispatch.attention);
     for (const Part& part : dispatch.parts) {
       if (&part != &dispatch.parts.front()) emitter.builder().barrier();
       step.schedule +=

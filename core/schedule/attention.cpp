@@ -262,9 +262,12 @@ std::vector<std::vector<int>> find_attentions(const std::vector<Stage>& stages,
         last, [&](int array) { return taken.contains(writers[array]) ? nullptr : writers[array]; });
     if (!attention) continue;
     const std::vector<const Stage*>& members = attention->members;
-    const auto is_member = [&](const Stage* stage) { return std::ranges::count(members, stage) > 0; };
+    const auto is_member = [&](const Stage* stage) {
+      return std::ranges::count(members, stage) > 0;
+    };
     const auto is_private = [&](const Store& store) {
-      return !program.arrays[store.array].root && std::ranges::all_of(readers[store.array], is_member);
+      return !program.arrays[store.array].root &&
+             std::ranges::all_of(readers[store.array], is_member);
     };
     const auto can_vanish = [&](const Stage* stage) {
       return stage == &last || std::ranges::all_of(stage->stores, is_private);
@@ -272,7 +275,8 @@ std::vector<std::vector<int>> find_attentions(const std::vector<Stage>& stages,
     if (!std::ranges::all_of(members, can_vanish)) continue;
     taken.insert(members.begin(), members.end());
     std::vector<int>& positions = found.emplace_back();
-    for (const Stage* member : members) positions.push_back(static_cast<int>(member - stages.data()));
+    for (const Stage* member : members)
+      positions.push_back(static_cast<int>(member - stages.data()));
     std::ranges::sort(positions);
   }
   return found;

@@ -23,7 +23,8 @@ struct Attention {
   std::vector<const Stage*> members;
 };
 
-/// The attention that ends in `last`, if any. `writer` gives the stage that stores an array, or null.
+/// The attention that ends in `last`, if any. `writer` gives the stage that stores an array, or
+/// null.
 std::optional<Attention> match_attention(const Stage& last,
                                          const std::function<const Stage*(int)>& writer);
 

@@ -14,8 +14,7 @@ struct Heads {
 class Attending {
  public:
   /// The numbers are multiples of 1/8, which every float type holds.
-  explicit Attending(const Heads& heads)
-      : heads(heads), bias(heads.queries * heads.keys) {
+  explicit Attending(const Heads& heads) : heads(heads), bias(heads.queries * heads.keys) {
     std::mt19937 random(static_cast<unsigned>(heads.keys));
     const auto numbers = [&](std::int64_t count) {
       std::vector<float> values(count);
@@ -40,8 +39,11 @@ class Attending {
   std::int64_t check(const char* device, tg::DType dtype, const Function& attend,
                      double hidden = 0) const {
     INFO(device << ", " << tg::to_string(dtype) << ", " << heads.keys << " keys");
-    const auto tensor = [&](const std::vector<float>& data, const std::vector<std::int64_t>& shape) {
-      return tg::from_bytes(std::as_bytes(std::span(data)), shape, tg::Device(device)).to(dtype).realize();
+    const auto tensor = [&](const std::vector<float>& data,
+                            const std::vector<std::int64_t>& shape) {
+      return tg::from_bytes(std::as_bytes(std::span(data)), shape, tg::Device(device))
+          .to(dtype)
+          .realize();
     };
     const tg::Tensor result = attend(tensor(query, {heads.count, heads.queries, heads.depth}),
                                      tensor(key, {heads.count, heads.keys, heads.depth}),
@@ -52,12 +54,15 @@ class Attending {
     const std::int64_t kernels = tg::statistics(device).kernels_launched - before;
     const std::vector<float> actual = result.to_vector<float>();
     // A weight and the result are each rounded once, and no value is above 2.
-    const double tolerance = dtype == tg::kFloat16 ? 0x1p-9 : dtype == tg::kBFloat16 ? 0x1p-6 : 1e-5;
+    const double tolerance = dtype == tg::kFloat16    ? 0x1p-9
+                             : dtype == tg::kBFloat16 ? 0x1p-6
+                                                      : 1e-5;
     for (std::int64_t row = 0; row < heads.count * heads.queries; ++row) {
       const std::vector<double> expected = on_host(row, hidden);
       for (std::int64_t i = 0; i < heads.features; ++i) {
         const double got = actual[row * heads.features + i];
-        if (std::isnan(expected[i]) ? std::isnan(got) : std::abs(got - expected[i]) <= tolerance) continue;
+        if (std::isnan(expected[i]) ? std::isnan(got) : std::abs(got - expected[i]) <= tolerance)
+          continue;
         FAIL("row " << row << ", feature " << i << " is " << got << ", not " << expected[i]);
       }
     }
@@ -102,13 +107,15 @@ tg::Tensor spelled_out(const tg::Tensor& q, const tg::Tensor& k, const tg::Tenso
   return (q.matmul(k.transpose(1, 2)) / std::sqrt(q.size(2)) + bias).softmax(-1).matmul(v);
 }
 
-constexpr std::array attention_poses{"REF::h100", "REF::h100,cores=1,shared=49152", "REF::groups,v16",
+constexpr std::array attention_poses{"REF::h100", "REF::h100,cores=1,shared=49152",
+                                     "REF::groups,v16",
                                      "REF::groups,scalar,subgroup=0,nomath,loops=65535,bindings=8"};
 
 }  // namespace
 
 TEST_CASE("attention of any size is one kernel, causal or not") {
-  for (const Heads& heads : {Heads{2, 64, 128, 16, 16}, {3, 37, 75, 13, 7}, {1, 5, 3, 2, 40}, {1, 70, 33, 24, 20}}) {
+  for (const Heads& heads :
+       {Heads{2, 64, 128, 16, 16}, {3, 37, 75, 13, 7}, {1, 5, 3, 2, 40}, {1, 70, 33, 24, 20}}) {
     for (const bool is_causal : {false, true}) {
       Attending problem(heads);
       if (is_causal) problem.hide_future();
@@ -158,12 +165,14 @@ TEST_CASE("attention takes a mask of booleans") {
   const auto attend = [](const auto& q, const auto& k, const auto& v, const tg::Tensor& bias) {
     return tg::scaled_dot_product_attention(q, k, v, (bias == 0).realize());
   };
-  for (const char* device : attention_poses) CHECK(problem.check(device, tg::kFloat32, attend) == 1);
+  for (const char* device : attention_poses)
+    CHECK(problem.check(device, tg::kFloat32, attend) == 1);
 }
 
 TEST_CASE("attention that does not fit a Target runs stage by stage") {
   const Attending problem({2, 16, 200, 32, 32});
-  for (const char* device : {"REF::groups,shared=512", "REF::groups,loops=300", "REF::groups,bindings=4"})
+  for (const char* device :
+       {"REF::groups,shared=512", "REF::groups,loops=300", "REF::groups,bindings=4"})
     CHECK(problem.check(device, tg::kFloat32, with_bias) > 1);
 }
 

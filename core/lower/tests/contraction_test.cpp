@@ -5,6 +5,7 @@
 
 #include "catch.hpp"
 #include "runtime/realize.hpp"
+#include "tg/sdk/dtype.hpp"
 
 namespace {
 
@@ -60,18 +61,34 @@ std::vector<float> on_host(const Problem& problem, const std::array<std::vector<
   return sums;
 }
 
-void check(const Problem& problem, const std::vector<std::string>& devices, std::mt19937& random) {
+/// A device, and the dtype of the factors.
+struct Pose {
+  std::string device;
+  DType dtype = DType::Float32;
+};
+
+std::vector<std::byte> bytes_as(DType dtype, const std::vector<float>& values) {
+  std::vector<std::byte> bytes;
+  for (const float value : values) {
+    const std::uint64_t bits = sdk::float_to_bits(static_cast<int>(dtype), value);
+    for (int i = 0; i < element_size(dtype); ++i)
+      bytes.push_back(static_cast<std::byte>(bits >> (8 * i)));
+  }
+  return bytes;
+}
+
+void check(const Problem& problem, const std::vector<Pose>& poses, std::mt19937& random) {
   std::array<std::vector<float>, 2> data;
   for (int side = 0; side < 2; ++side) {
     data[side].resize(count(problem.operands[side].shape));
     for (float& value : data[side]) value = static_cast<float>(random() % 7) - 3;
   }
   const std::vector<float> expected = on_host(problem, data);
-  for (const std::string& device : devices) {
+  for (const auto& [device, dtype] : poses) {
     std::vector<NodeRef> sources;
     for (int side = 0; side < 2; ++side) {
       const Sizes& shape = problem.operands[side].shape;
-      sources.push_back(runtime::upload(std::as_bytes(std::span(data[side])), DType::Float32,
+      sources.push_back(runtime::upload(bytes_as(dtype, data[side]), dtype,
                                         {shape.begin(), shape.end()}, device));
     }
     const auto node = std::make_shared<Node>(
@@ -87,13 +104,15 @@ void check(const Problem& problem, const std::vector<std::string>& devices, std:
 }
 
 /// Small caches and few registers make small problems take every path of the tiling.
-const std::vector<std::string> targets{"REF::l1=256,l2=2048,cores=3",
-                                       "REF::v16,registers=16,l1=512,l2=4096,cores=2,index32",
-                                       "REF::scalar,registers=8,l1=128,l2=512",
-                                       "REF::v32,cores=16",
-                                       "REF::groups,scalar,cores=3",
-                                       "REF::groups,v16,registers=128,index32",
-                                       "CPU"};
+const std::vector<Pose> targets{{"REF::l1=256,l2=2048,cores=3"},
+                                {"REF::v16,registers=16,l1=512,l2=4096,cores=2,index32"},
+                                {"REF::scalar,registers=8,l1=128,l2=512"},
+                                {"REF::v32,cores=16"},
+                                {"REF::groups,scalar,cores=3"},
+                                {"REF::groups,v16,registers=128,index32"},
+                                {"REF::groups,v16,registers=128", DType::Float16},
+                                {"REF::h100,cores=2", DType::BFloat16},
+                                {"CPU"}};
 
 /// Builds a problem from axes that are named by their positions.
 class Maker {

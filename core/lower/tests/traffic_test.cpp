@@ -13,7 +13,9 @@ tg::Tensor unset(const std::vector<std::int64_t>& shape, tg::DType dtype = tg::k
                  const char* device = sampled_h100) {
   std::size_t bytes = tg::element_size(dtype);
   for (const std::int64_t size : shape) bytes *= size;
-  return tg::from_bytes(std::vector<std::byte>(bytes), shape, tg::TensorOptions(dtype).device(device)).realize();
+  return tg::from_bytes(std::vector<std::byte>(bytes), shape,
+                        tg::TensorOptions(dtype).device(device))
+      .realize();
 }
 
 tg_ref_counts counts_of(const tg::Tensor& result) {
@@ -42,7 +44,8 @@ void check_large_product(const char* device, bool is_sampled) {
     const tg_ref_counts counts = counts_of(product);
     // The groups of a kernel all do the same, so this errs only in weighing a joining kernel's
     // groups like the product's, which read more.
-    const std::uint64_t bytes = 32 * counts.global_reads.transactions * counts.groups / counts.groups_run;
+    const std::uint64_t bytes =
+        32 * counts.global_reads.transactions * counts.groups / counts.groups_run;
     CAPTURE(counts.groups, counts.groups_run, bytes);
     CHECK(bytes <= (std::uint64_t{8} << 30) / 32);
     check_whole_vectors(counts.global_reads);
@@ -71,8 +74,10 @@ TEST_CASE("maps, reductions and rows move 16 bytes in each thread") {
     check_whole_vectors(map.global_writes);
     check_whole_vectors(counts_of(x.sum(1)).global_reads);
     check_whole_vectors(counts_of(x.sum(0)).global_reads);
-    check_whole_vectors(counts_of(x.softmax(1)).global_reads);
   }
+  const tg_ref_counts rows = counts_of(unset({1024, 2048}).softmax(1));
+  check_whole_vectors(rows.global_reads);
+  check_whole_vectors(rows.global_writes);
 }
 
 TEST_CASE("rows that are not aligned are read by single elements, side by side") {

@@ -24,6 +24,12 @@ std::vector<std::uint64_t> known_multiples(const tg_kernel& kernel) {
       case TG_OP_CAST:
       case TG_OP_NEG: return operand(0);
       case TG_OP_MUL: return std::min(operand(0) * operand(1), most);
+      case TG_OP_AND: return std::max(operand(0), operand(1));
+      case TG_OP_SHL: {
+        const tg_inst& count = kernel.insts[inst.args[1]];
+        return of_number(operand(0)
+                         << (count.op == TG_OP_CONST ? count.imm % bit_size(inst.dtype) : 0));
+      }
       case TG_OP_ADD:
       case TG_OP_SUB:
       case TG_OP_REM:
