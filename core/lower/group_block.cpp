@@ -18,12 +18,6 @@ constexpr double threads_to_fill_a_core = 256;
 /// How much faster a matrix unit multiplies than its threads would.
 constexpr double fragment_speed = 8;
 
-/// One fragment of each worker.
-Panel piece_of(const BlockTile& tile) {
-  return Panel::shaped(tile.rows() / tile.down.each, tile.columns() / tile.across.each, true,
-                       tile.unit.sum);
-}
-
 }  // namespace
 
 std::vector<Multiplier> Multiplier::all_for(std::span<const ExprRef> factors,
@@ -48,8 +42,13 @@ std::vector<Multiplier> Multiplier::all_for(std::span<const ExprRef> factors,
   return all;
 }
 
-std::int64_t BlockTile::finishing_bytes() const {
-  return unit.has_fragments() ? piece_of(*this).elements() * element_size(unit.sum) : 0;
+int BlockTile::lanes_of(const Side& side, const tg_target& target) const {
+  return unit.has_fragments() ? 1 : std::gcd(side.each, schedule::lanes_for(unit.sum, target));
+}
+
+Panel BlockTile::piece(const tg_target& target) const {
+  return Panel::shaped(rows() / down.each * lanes_of(down, target),
+                       columns() / across.each * lanes_of(across, target), true, unit.sum);
 }
 
 double BlockTile::time_per_term(const tg_target& target) const {
@@ -59,9 +58,7 @@ double BlockTile::time_per_term(const tg_target& target) const {
     return sums / fragment_speed +
            static_cast<double>(elements * element_size(unit.input)) / unit.threads;
   }
-  const int lanes = schedule::lanes_for(unit.input, target);
-  const int loads =
-      down.each / std::gcd(down.each, lanes) + across.each / std::gcd(across.each, lanes);
+  const int loads = down.each / lanes_of(down, target) + across.each / lanes_of(across, target);
   return sums + 2 * loads;
 }
 
@@ -86,17 +83,12 @@ BlockSums::BlockSums(const Group& group, const BlockTile& tile)
       emitter_(group.emitter()),
       builder_(emitter_.builder()),
       tile_(tile),
-      row_lanes_(lanes_of(tile.down)),
-      column_lanes_(lanes_of(tile.across)),
+      row_lanes_(tile.lanes_of(tile.down, emitter_.target())),
+      column_lanes_(tile.lanes_of(tile.across, emitter_.target())),
       sums_across_(tile.across.each / column_lanes_) {
   Value zero = builder_.splat(builder_.integer(tile.unit.sum, 0), column_lanes_);
   if (tile.unit.has_fragments()) zero = on_fragments(TG_OP_FRAGMENT_FILL, tile.unit.sum, {zero});
   for (int i = 0; i < tile.down.each * sums_across_; ++i) sums_.push_back(builder_.variable(zero));
-}
-
-int BlockSums::lanes_of(const BlockTile::Side& side) const {
-  if (tile_.unit.has_fragments()) return 1;
-  return std::gcd(side.each, schedule::lanes_for(tile_.unit.sum, emitter_.target()));
 }
 
 Index BlockSums::row_of(const Index& number) const {
@@ -173,80 +165,53 @@ void BlockSums::add_fragments(const Panel& left, const Panel& right, const Index
   }
 }
 
-void BlockSums::store_one(std::size_t number, const Panel& panel, const Index& row,
-                          const Index& column) const {
-  const Value sum = builder_.get(sums_[number]);
-  if (!tile_.unit.has_fragments()) return panel.write(emitter_, row, column, sum, true);
-  on_fragments(TG_OP_FRAGMENT_STORE, static_cast<DType>(TG_VOID),
-               {emitter_.memory(panel.array), emitter_.index(panel.address(row, column)), sum,
-                emitter_.integer(panel.pitch)});
-}
-
-void BlockSums::store(const Panel& panel) const {
-  for (int i = 0; i < std::ssize(sums_); ++i) {
-    const int row = i / sums_across_;
-    store_one(i, panel, row_of(row / row_lanes_) + row % row_lanes_, column_of(i % sums_across_));
+void BlockSums::store_piece(int row, int column, const Panel& panel, int to_row,
+                            int to_column) const {
+  const Index term = column_of(to_column);
+  for (int lane = 0; lane < row_lanes_; ++lane) {
+    const Value sum = builder_.get(sums_[(row * row_lanes_ + lane) * sums_across_ + column]);
+    const Index place = row_of(to_row) + lane;
+    if (tile_.unit.has_fragments()) {
+      on_fragments(TG_OP_FRAGMENT_STORE, static_cast<DType>(TG_VOID),
+                   {emitter_.memory(panel.array), emitter_.index(panel.address(place, term)), sum,
+                    emitter_.integer(panel.pitch)});
+    } else {
+      panel.write(emitter_, place, term, sum, true);
+    }
   }
 }
 
-void BlockSums::finish(const Stage& stage) const {
-  const Stage epilogue{.axes = {stage.axes.end() - 2, stage.axes.end()}, .stores = stage.stores};
-  tile_.unit.has_fragments() ? finish_fragments(epilogue) : finish_numbers(epilogue);
+void BlockSums::store(const Panel& panel) const {
+  for (int row = 0; row < tile_.down.each / row_lanes_; ++row) {
+    for (int column = 0; column < sums_across_; ++column)
+      store_piece(row, column, panel, row, column);
+  }
 }
 
-/// The sums go through an array, so that the epilogue is written once and not for each register.
-void BlockSums::finish_numbers(Stage stage) const {
-  const int lanes = column_lanes_;
-  const Value memory = builder_.private_memory(tile_.unit.sum, std::ssize(sums_) * lanes);
-  for (std::int64_t i = 0; i < std::ssize(sums_); ++i)
-    builder_.store(memory, emitter_.integer(i * lanes), builder_.get(sums_[i]));
-
-  Program& program = emitter_.program();
-  const Axes loops{program.new_axis(tile_.down.each), program.new_axis(sums_across_)};
-  const Axis lane = program.new_axis(lanes);
-  emitter_.bind(lane.variable, {});
-  const Axis& columns = stage.axes[1];
-  const Index row = row_of(loops[0].index() / row_lanes_) + loops[0].index() % row_lanes_;
-  const Index column = column_of(loops[1].index());
-  stage.substitute({{stage.axes[0].variable, row}, {columns.variable, column + lane.index()}});
-  emitter_.loops(loops, [&] {
-    const Value left = builder_.apply(TG_OP_SUB, emitter_.count(columns), emitter_.index(column));
-    builder_.begin_if(builder_.apply(
-        TG_OP_AND, builder_.apply(TG_OP_LT, emitter_.index(row), emitter_.count(stage.axes[0])),
-        builder_.apply(TG_OP_LT, emitter_.integer(0), left)));
-    const Value active = is_multiple_of(columns, lanes)
-                             ? Value{}
-                             : builder_.apply(TG_OP_LT, builder_.iota(DType::Int32, lanes),
-                                              builder_.cast(left, DType::Int32));
-    const Value sum = builder_.load(
-        memory, emitter_.index((loops[0].index() * sums_across_ + loops[1].index()) * lanes),
-        lanes);
-    Point(emitter_, lane.variable, lanes, active).finish(stage, {&sum, 1});
-    builder_.end();
-  });
-}
-
-/// A fragment is opaque, so its sums reach the threads through shared memory, a piece at a time.
-void BlockSums::finish_fragments(Stage stage) const {
-  Panel piece = piece_of(tile_);
-  piece.array = emitter_.new_shared(tile_.unit.sum, piece.elements());
+void BlockSums::finish(const Stage& stage, int array) const {
+  Panel piece = tile_.piece(emitter_.target());
+  piece.array = array;
+  Stage epilogue{.axes = {stage.axes.end() - 2, stage.axes.end()}, .stores = stage.stores};
+  Axis& rows = epilogue.axes[0];
+  Axis& columns = epilogue.axes[1];
   int& variables = emitter_.program().variable_count;
   Substitution substitution;
-  const Axes pieces{cut(stage.axes[0], piece.places, variables++, substitution),
-                    cut(stage.axes[1], piece.terms, variables++, substitution)};
-  stage.substitute(substitution);
-  schedule::Rewriter read_piece = schedule::replacing_results({schedule::load(
-      tile_.unit.sum, piece.array, {piece.address(stage.axes[0].index(), stage.axes[1].index())})});
-  stage.rewrite(read_piece);
+  const Axes pieces{cut(rows, piece.places, variables++, substitution),
+                    cut(columns, piece.terms, variables++, substitution)};
+  epilogue.substitute(substitution);
+  schedule::Rewriter read_piece = schedule::replacing_results(
+      {schedule::load(tile_.unit.sum, array, {piece.address(rows.index(), columns.index())})});
+  epilogue.rewrite(read_piece);
+  // It is a loop, so that the epilogue is written once; but registers cannot be indexed.
   const Index number = pieces[0].index() * sums_across_ + pieces[1].index();
   emitter_.loops(pieces, [&] {
+    builder_.barrier();
     for (int i = 0; i <= number.max(); ++i) {
       emitter_.when(schedule::within(number - i, 1),
-                    [&] { store_one(i, piece, row_of(0), column_of(0)); });
+                    [&] { store_piece(i / sums_across_, i % sums_across_, piece, 0, 0); });
     }
     builder_.barrier();
-    emit_group_loops(group_, stage, {});
-    builder_.barrier();
+    emit_group_loops(group_, epilogue, {});
   });
 }
 

@@ -43,8 +43,10 @@ struct BlockTile {
   Panel right(std::int64_t terms) const {
     return Panel::shaped(columns(), terms, false, unit.input);
   }
-  /// The shared memory that `BlockSums::finish` takes.
-  std::int64_t finishing_bytes() const;
+  /// The lanes of the vectors that a thread holds along one side.
+  int lanes_of(const Side& side, const tg_target& target) const;
+  /// The part of the block that holds one fragment, or one square of vectors, of each worker.
+  Panel piece(const tg_target& target) const;
   /// One thread's time for one term, in multiply-adds.
   double time_per_term(const tg_target& target) const;
   std::string describe() const;
@@ -62,21 +64,19 @@ class BlockSums {
 
   void add(const Panel& left, const Panel& right);
   void store(const Panel& panel) const;
-  /// Runs the epilogue of a stage whose last two axes are the block's.
-  void finish(const Stage& stage) const;
+  /// Runs the epilogue of a stage whose last two axes are the block's. The sums reach it
+  /// through a shared array that holds one piece, so that it can store them as any map would.
+  void finish(const Stage& stage, int array) const;
 
  private:
-  int lanes_of(const BlockTile::Side& side) const;
   /// Where one of this worker's vectors or fragments starts. Those of neighbours lie side by side.
   Index row_of(const Index& number) const;
   Index column_of(const Index& number) const;
   Value on_fragments(int opcode, DType dtype, std::array<Value, 4> operands) const;
   void add_numbers(const Panel& left, const Panel& right, const Index& term);
   void add_fragments(const Panel& left, const Panel& right, const Index& term);
-  void store_one(std::size_t number, const Panel& panel, const Index& row,
-                 const Index& column) const;
-  void finish_numbers(Stage stage) const;
-  void finish_fragments(Stage stage) const;
+  /// Stores the piece at this row and column of pieces, as if it were the one at the other two.
+  void store_piece(int row, int column, const Panel& panel, int to_row, int to_column) const;
 
   const Group& group_;
   Emitter& emitter_;

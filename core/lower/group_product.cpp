@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "schedule/schedule.hpp"
 
@@ -39,17 +40,28 @@ struct ProductShape {
   std::int64_t depth = 1;
 };
 
-/// The terms of the deepest slabs of which two pairs fit in shared memory, or 0.
+/// The elements of a product's shared arrays. With no second one, the sums leave through the first.
+struct ProductMemory {
+  ProductMemory(const BlockTile& block, std::int64_t depth, const tg_target& target)
+      : slabs(2 * (block.left(depth).elements() + block.right(depth).elements())),
+        sums(block.piece(target).elements()) {
+    if (block.unit.input == block.unit.sum) slabs = std::max(slabs, std::exchange(sums, 0));
+  }
+
+  std::int64_t slabs;
+  std::int64_t sums;
+};
+
+/// The terms of the deepest slabs that fit in shared memory, or 0.
 int slab_depth(const BlockTile& block, const ProductShape& shape, const tg_target& target) {
   const Multiplier& unit = block.unit;
   const std::int64_t most = std::min(unit.has_fragments() ? slab_terms_for_fragments : slab_terms,
                                      power_above(shape.depth));
   for (std::int64_t steps = power_below(most / unit.depth); steps >= 1; steps /= 2) {
-    const std::int64_t depth = steps * unit.depth;
-    const std::int64_t bytes = 2 * (block.left(depth).elements() + block.right(depth).elements()) *
-                               element_size(unit.input);
-    if (bytes + block.finishing_bytes() <= static_cast<std::int64_t>(target.shared_bytes))
-      return static_cast<int>(depth);
+    const ProductMemory memory(block, steps * unit.depth, target);
+    if (memory.slabs * element_size(unit.input) + memory.sums * element_size(unit.sum) <=
+        static_cast<std::int64_t>(target.shared_bytes))
+      return static_cast<int>(steps * unit.depth);
   }
   return 0;
 }
@@ -104,14 +116,17 @@ std::optional<GroupTile> best_group_tile(const Multiplier& unit, const ProductSh
 /// One factor's two slabs in shared memory: the one being read, and the one being filled.
 class Slabs {
  public:
-  Slabs(const Group& group, const ExprRef& value, const Axis& axis, const Axis& depth, Panel panel)
+  /// They lie in `array`, from `start` on.
+  Slabs(const Group& group, const ExprRef& value, const Axis& axis, const Axis& depth, Panel panel,
+        int array, std::int64_t start)
       : stager_(group, value, axis, depth, panel), panel_(std::move(panel)) {
-    panel_.array = group.emitter().new_shared(value->dtype, 2 * panel_.elements());
+    panel_.array = array;
+    panel_.start = start;
   }
 
   Panel at(const Index& slab) const {
     Panel panel = panel_;
-    panel.start = slab % 2 * panel.elements();
+    panel.start = panel.start + slab % 2 * panel.elements();
     return panel;
   }
   void fetch(const Index& slab) { stager_.fetch(0, slab * panel_.terms); }
@@ -182,10 +197,12 @@ std::string emit_group_product(const Group& group, const Stage& stage, const Gro
   const BlockTile& block = tile.block;
   const schedule::Reduction& product = stage.reductions.front();
   const Axis& depth = stage.reduce_axes.front();
+  const ProductMemory memory(block, tile.depth, emitter.target());
+  const int array = emitter.new_shared(block.unit.input, memory.slabs);
   Slabs rows(group, block.unit.operand(product.value), stage.axes[stage.axes.size() - 2], depth,
-             block.left(tile.depth));
+             block.left(tile.depth), array, 0);
   Slabs columns(group, block.unit.operand(product.factor), stage.axes.back(), depth,
-                block.right(tile.depth));
+                block.right(tile.depth), array, 2 * block.left(tile.depth).elements());
   const auto stage_slab = [&](const Index& slab, const std::function<void()>& meanwhile) {
     rows.fetch(slab);
     columns.fetch(slab);
@@ -205,7 +222,7 @@ std::string emit_group_product(const Group& group, const Stage& stage, const Gro
     emitter.loops({&slabs, 1}, [&] {
       slabs.extent == 1 ? multiply() : stage_slab(slabs.index() + 1, multiply);
     });
-    sums.finish(stage);
+    sums.finish(stage, memory.sums > 0 ? emitter.new_shared(block.unit.sum, memory.sums) : array);
   });
   return fmt::format("blocks {}x{}x{}, slabs {} deep, {}", block.rows(), block.columns(),
                      depth.extent, tile.depth, block.describe());

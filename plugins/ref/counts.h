@@ -12,7 +12,9 @@ typedef struct tg_ref_flow {
 } tg_ref_flow;
 
 typedef struct tg_ref_counts {
-  uint64_t groups;     /* of the grids */
+  uint64_t groups; /* of the grids */
+  /* What all of them would read, if in each dispatch they read as much as those that ran. */
+  uint64_t projected_read_transactions;
   uint64_t groups_run; /* fewer with `sample=N`; all that follows is of these alone */
   tg_ref_flow global_reads;
   tg_ref_flow global_writes;

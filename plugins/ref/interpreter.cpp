@@ -74,6 +74,8 @@ void Interpreter::run(const tg_command& dispatch) {
   if (!traffic_) return;
   traffic_->counts.groups = groups;
   traffic_->counts.groups_run = chosen;
+  traffic_->counts.projected_read_transactions =
+      traffic_->counts.global_reads.transactions * groups / std::max<std::uint64_t>(chosen, 1);
   add_to_totals(traffic_->counts);
   if (counting_.prints) {
     std::fprintf(stderr, "%s: %s\n", kernel_.name.c_str(),

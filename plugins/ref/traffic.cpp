@@ -83,6 +83,7 @@ std::string describe_counts(const tg_ref_counts& counts) {
 void add_to_totals(const tg_ref_counts& counts) {
   const std::scoped_lock lock(totals_mutex);
   totals.groups += counts.groups;
+  totals.projected_read_transactions += counts.projected_read_transactions;
   totals.groups_run += counts.groups_run;
   add_flow(totals.global_reads, counts.global_reads);
   add_flow(totals.global_writes, counts.global_writes);

@@ -42,12 +42,9 @@ void check_large_product(const char* device, bool is_sampled) {
   const tg::Tensor b = unset({1024, 1024}, tg::kFloat32, device);
   for (const tg::Tensor& product : {a.matmul(b), a.matmul(b.t()), a.t().matmul(b)}) {
     const tg_ref_counts counts = counts_of(product);
-    // The groups of a kernel all do the same, so this errs only in weighing a joining kernel's
-    // groups like the product's, which read more.
-    const std::uint64_t bytes =
-        32 * counts.global_reads.transactions * counts.groups / counts.groups_run;
-    CAPTURE(counts.groups, counts.groups_run, bytes);
-    CHECK(bytes <= (std::uint64_t{8} << 30) / 32);
+    // The blocks divide the matrices evenly, so a sample of the groups speaks for them all.
+    CHECK(32 * counts.projected_read_transactions <= (std::uint64_t{8} << 30) / 32);
+    CHECK((counts.groups_run < counts.groups) == is_sampled);
     check_whole_vectors(counts.global_reads);
     check_whole_vectors(counts.global_writes);
     CHECK(counts.shared_requests > 0);
@@ -85,6 +82,12 @@ TEST_CASE("rows that are not aligned are read by single elements, side by side")
   CHECK(reads.bytes <= 32 * 4 * reads.requests);
   // 128 bytes touch five sectors at most.
   CHECK(reads.transactions <= 5 * reads.requests);
+}
+
+TEST_CASE("a product whose rows are not aligned stores them side by side") {
+  const tg_ref_flow writes = counts_of(unset({1000, 77}).matmul(unset({77, 1023}))).global_writes;
+  // A run of 64 bytes touches three sectors at most.
+  CHECK(64 * writes.transactions <= 3 * writes.bytes);
 }
 
 TEST_CASE("a transposition is coalesced on both sides, with no bank conflict") {
