@@ -1,10 +1,9 @@
 // A narrow integer is held as the Int32 or UInt32 of the same value.
-#include <bit>
 #include <set>
 
 #include "lower/legalize_pass.hpp"
+#include "tg/sdk/alignment.hpp"
 #include "tg/sdk/dtype.hpp"
-#include "tg/sdk/known_bits.hpp"
 
 namespace tg::ir {
 namespace {
@@ -113,8 +112,8 @@ class NarrowPass final : public LegalizePass {
     const auto lane_of = [&](Expr x, int lane) { return x.with(builder_.extract(x.value, lane)); };
     const int lanes = value.value.lanes;
     const bool consecutive = index.value.lanes == 1;
-    const bool fills_words = consecutive && !mask.value && lanes >= per_word &&
-                             low_zeros_[inst.args[1]] >= std::countr_zero(unsigned(per_word));
+    const bool fills_words =
+        consecutive && !mask.value && lanes >= per_word && multiples_[inst.args[1]] % per_word == 0;
     for (int lane = 0; lane < lanes; lane += fills_words ? per_word : 1) {
       const auto [word, shift] = locate(inst, consecutive ? index + lane : lane_of(index, lane));
       if (fills_words) {
@@ -138,7 +137,7 @@ class NarrowPass final : public LegalizePass {
     }
   }
 
-  std::vector<int> low_zeros_ = sdk::known_zero_bits(kernel_.view());
+  std::vector<std::uint64_t> multiples_ = sdk::known_multiples(kernel_.view());
   /// Memory with a word for each element, whose stores need no atomics.
   std::set<std::uint32_t> spread_;
 };

@@ -36,7 +36,7 @@ void compile(const tg_target* /*target*/, const tg_kernel* kernel,
   marked.insts = insts.data();
   std::string source = sdk::emit_source(marked, dialect());
   if (signature.scalars > 0) {
-    source += "@group(0) @binding(" + std::to_string(most_bindings) +
+    source += "@group(0) @binding(" + std::to_string(scalars_binding) +
               ") var<uniform> scalars: array<vec4u, " +
               std::to_string(signature.scalar_bytes() / 16) + ">;\n";
   }

@@ -9,8 +9,10 @@ constexpr const char* renderer = "WGSL";
 /// What every WebGPU device allows.
 constexpr std::uint32_t most_bindings = 8;
 constexpr std::uint32_t most_scalars = 256;
+/// Two uniform buffers come after a kernel's own: its scalars if it has any, and a word that is 0.
+constexpr std::uint32_t scalars_binding = most_bindings;
+constexpr std::uint32_t zero_binding = most_bindings + 1;
 
-/// The scalars are a uniform buffer, whose binding is number `most_bindings`.
 struct Signature {
   std::uint32_t bindings = 0;
   /// Bit n: binding n is written.

@@ -8,7 +8,7 @@ namespace {
 // has no way to forbid that. So floats pass through `hide`, which adds a zero that no compiler
 // knows. A MULADD picks its function by the imm that `compile` gives it.
 constexpr const char* wgsl_frame = R"(// {name}
-var<private> zero: u32;
+@group(0) @binding(9) var<uniform> zero: u32;
 fn real(bits: u32) -> f32 { return bitcast<f32>(bits + zero); }
 fn hide(x: f32) -> f32 { return real(bitcast<u32>(x)); }
 fn muladd0(a: f32, b: f32, c: f32) -> f32 { return hide(fma(a, b, c)); }
@@ -16,11 +16,10 @@ fn muladd1(a: f32, b: f32, sum: f32) -> f32 { return fma(a, b, sum); }
 fn is_nan(x: f32) -> bool { return (bitcast<u32>(x) & 0x7fffffffu) > 0x7f800000u; }
 {globals}
 @compute @workgroup_size({size_x}, {size_y}, {size_z})
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local: vec3u,
-        @builtin(num_workgroups) grid: vec3u) {
-  zero = grid.x >> 31;
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local: vec3u) {
 {body}}
 )";
+static_assert(zero_binding == 9, "the frame binds its zero there");
 
 std::vector<sdk::Rule> wgsl_rules() {
   using sdk::dtype_set;

@@ -13,7 +13,8 @@ WGPUBindGroupLayout new_layout(WGPUDevice device, const Signature& signature) {
   for (std::uint32_t i = 0; i < signature.bindings; ++i)
     add(i, signature.writes(i) ? WGPUBufferBindingType_Storage
                                : WGPUBufferBindingType_ReadOnlyStorage);
-  if (signature.scalars > 0) add(most_bindings, WGPUBufferBindingType_Uniform);
+  if (signature.scalars > 0) add(scalars_binding, WGPUBufferBindingType_Uniform);
+  add(zero_binding, WGPUBufferBindingType_Uniform);
   const WGPUBindGroupLayoutDescriptor descriptor{.entryCount = entries.size(),
                                                  .entries = entries.data()};
   return gpu().wgpuDeviceCreateBindGroupLayout(device, &descriptor);

@@ -29,7 +29,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
   }
   destination[word] = value;
 })";
-static_assert(most_bindings == 8, "the source above binds its scalars there");
+static_assert(scalars_binding == 8, "the source above binds its scalars there");
 
 }  // namespace
 
@@ -44,6 +44,7 @@ Range Range::of(const tg_binding& binding) {
 Recorder::Recorder(Connection& connection, const WGPULimits& limits)
     : connection_(connection),
       scalar_alignment_(limits.minUniformBufferOffsetAlignment),
+      zero_(connection.new_buffer(16, WGPUBufferUsage_Uniform)),
       uniforms_(
           connection.new_buffer(uniform_bytes, WGPUBufferUsage_Uniform | WGPUBufferUsage_CopyDst)) {
   if (!connection.has_timestamps()) return;
@@ -74,13 +75,14 @@ void Recorder::dispatch(const tg_program& program, std::span<const Range> bindin
                        .size = round_up(range.bytes, 4)});
   };
   for (std::size_t i = 0; i < bindings.size(); ++i) bind(i, bindings[i]);
+  bind(zero_binding, {zero_.get(), 0, 16});
   if (const std::uint32_t bytes = program.signature.scalar_bytes(); bytes > 0) {
     const std::uint64_t room = round_up(bytes, scalar_alignment_);
     if (8 * scalars_.size() + room > uniform_bytes) flush();
     const std::size_t first = scalars_.size();
     scalars_.insert(scalars_.end(), scalars.begin(), scalars.end());
     scalars_.resize(first + room / 8);
-    bind(most_bindings, {uniforms_.get(), 8 * first, bytes});
+    bind(scalars_binding, {uniforms_.get(), 8 * first, bytes});
   }
   const WGPUBindGroupDescriptor descriptor{
       .layout = program.layout.get(), .entryCount = entries.size(), .entries = entries.data()};

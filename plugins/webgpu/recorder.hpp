@@ -53,6 +53,8 @@ class Recorder {
 
   Connection& connection_;
   std::uint32_t scalar_alignment_;
+  /// WebGPU clears a new buffer.
+  Buffer zero_;
   /// It is written anew before each submission, from `scalars_`.
   Buffer uniforms_;
   std::vector<std::uint64_t> scalars_;

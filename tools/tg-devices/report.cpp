@@ -124,13 +124,13 @@ std::string format_target(const Json& target) {
 }
 
 std::string format_device(const Json& device) {
-  return fmt::format("  DEV={}{}: {}\n    kernel: {}\n    memory: {:.1f} GiB, {}\n    target: {}\n",
-                     plain(device["dev"]), device["default"] == true ? " (default)" : "",
-                     plain(device["description"]),
-                     device["works"] == true ? "works" : "FAILED: " + plain(device["error"]),
-                     device["memory_bytes"].get<double>() / (1 << 30),
-                     device["emulated"] == true ? "emulated" : "not emulated",
-                     format_target(device["target"]));
+  const double gibibytes = device["memory_bytes"].get<double>() / (1 << 30);
+  return fmt::format(
+      "  DEV={}{}: {}\n    kernel: {}\n    memory: {}, {}\n    target: {}\n", plain(device["dev"]),
+      device["default"] == true ? " (default)" : "", plain(device["description"]),
+      device["works"] == true ? "works" : "FAILED: " + plain(device["error"]),
+      gibibytes > 0 ? fmt::format("{:.1f} GiB", gibibytes) : "unknown",
+      device["emulated"] == true ? "emulated" : "not emulated", format_target(device["target"]));
 }
 
 std::string format_plugin(const Json& plugin) {

@@ -29,7 +29,8 @@ extern "C" {
  * float only with the integers of its size. The core writes what it lacks, but F64, in terms of
  * these four, and memory then keeps its layout but is declared as U32. Without U8, that holds for
  * memory of BOOL too. The last word of such a binding may lie partly beyond the binding's end:
- * those bytes read as anything, and are never written. */
+ * those bytes read as anything, and are never written. Without I64, max_binding_bytes is at most
+ * 2^33, so that every word has an index. */
 enum {
   TG_BOOL = 0,
   TG_U8 = 1,
@@ -148,7 +149,7 @@ enum {
    * FRAGMENT instruction's imm is the position of its shape in the Target, and its other operands
    * are the same throughout the subgroup. Invocations are numbered by LOCAL_ID, axis 0 fastest, and
    * a subgroup position is that number modulo subgroup_size. A kernel with these opcodes has whole
-   * subgroups. */
+   * subgroups. A Target lists F32 as an input only if it multiplies at full precision. */
   TG_OP_SUBGROUP_XOR = 96,    /* a of the invocation whose subgroup position is ours ^ imm */
   TG_OP_FRAGMENT_FILL = 97,   /* an accumulator of Target fragment imm, full of a */
   TG_OP_FRAGMENT_LEFT = 98,   /* m by k, from memory a at b with rows c elements apart */

@@ -2,14 +2,13 @@
 #include "tg/sdk/source_emitter.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <optional>
 #include <utility>
 
 #include "speller.hpp"
+#include "tg/sdk/alignment.hpp"
 #include "tg/sdk/entry.hpp"
 #include "tg/sdk/kernel.hpp"
-#include "tg/sdk/known_bits.hpp"
 
 namespace tg::sdk {
 namespace {
@@ -70,7 +69,7 @@ class SourceEmitter {
         dialect_(dialect),
         vectors_(dialect.vectors),
         speller_(kernel, dialect, fragments),
-        zero_bits_(known_zero_bits(kernel)) {}
+        multiples_(known_multiples(kernel)) {}
 
   std::string run() {
     for (std::uint32_t position = 0; position < kernel_.inst_count; ++position) try {
@@ -108,8 +107,7 @@ class SourceEmitter {
           lanes.push_back(pick < a.size() ? a[pick] : b.at(pick - a.size()));
         break;
       case TG_OP_LOAD:
-      case TG_OP_STORE:
-        return access(work, zero_bits_[inst.args[1]] >= std::countr_zero(vector_length(work)));
+      case TG_OP_STORE: return access(work, multiples_[inst.args[1]] >= vector_length(work));
       default: return needs_widening(work) ? apply_widened(work) : apply(work);
     }
     return lanes;
@@ -294,7 +292,7 @@ class SourceEmitter {
   const Dialect& dialect_;
   const Vectors& vectors_;
   Speller speller_;
-  std::vector<int> zero_bits_;
+  std::vector<std::uint64_t> multiples_;
   std::vector<Lanes> values_;
 };
 
