@@ -68,6 +68,7 @@ std::string command_that_repeats(const Case& failed, const Options& options, con
   std::string command = for_shell(program) + " " + for_shell(options.subject);
   if (options.quick) command += " --quick";
   if (options.compile_only) command += " --compile-only";
+  if (options.batch != Options().batch) command += fmt::format(" --batch {}", options.batch);
   if (failed.tier() == "random") {
     command += " --seeds 1 --first-seed " + failed.name.substr(failed.name.find('/') + 1);
   }
@@ -160,7 +161,10 @@ class Run {
 int run_suite(const Options& options, const char* program) {
   const std::string& report = options.session.junit_file;
   expect(report.empty() || std::ofstream(report, std::ios::app).good(), "cannot write {}", report);
-  Suite suite{.quick = options.quick, .first_seed = options.first_seed, .seeds = options.seeds};
+  Suite suite{.quick = options.quick,
+              .first_seed = options.first_seed,
+              .seeds = options.seeds,
+              .batch = options.batch};
   add_cases(suite, options);
   std::vector<std::string> names;
   for (const Case& each : suite.cases) names.push_back(each.name);

@@ -22,6 +22,8 @@ struct Options {
   double timeout = 120;
   unsigned first_seed = 0;
   unsigned seeds = 0;
+  /// Of the training tier.
+  unsigned batch = 8;
 };
 
 /// Nothing if it has only printed the help. Throws where the command line is wrong.

@@ -53,6 +53,7 @@ struct Suite {
   /// Of random programs.
   unsigned first_seed = 0;
   unsigned seeds = 0;
+  unsigned batch = 0;
   std::vector<Case> cases;
 
   void add(std::string name, std::function<void()> run, std::string after = "");

@@ -8,8 +8,6 @@
 namespace tg::conformance {
 namespace {
 
-constexpr std::int64_t batch_size = 8;
-
 /// The net of tg-mnist, or one with each of its kinds of layer once.
 nn::Sequential new_convnet(bool small) {
   if (small) {
@@ -26,7 +24,7 @@ nn::Sequential new_convnet(bool small) {
 class Trainee {
  public:
   /// They are drawn on REF, so that the device compiles nothing for them.
-  Trainee(Device device, bool small) : net_(drawn_on_ref(small)) {
+  Trainee(Device device, bool small, std::int64_t batch_size) : net_(drawn_on_ref(small)) {
     std::mt19937 random(1);
     net_->to(device);
     images_ = tensor(tabulate(batch_size * 28 * 28, [&](std::int64_t) { return random() % 256; }),
@@ -76,8 +74,8 @@ Device yardstick(const Suite& suite) {
 
 void check_first_step(const Suite& suite, bool small) {
   const Device other = yardstick(suite);
-  Trainee tested(suite.dev, small);
-  Trainee trusted(other, small);
+  Trainee tested(suite.dev, small, suite.batch);
+  Trainee trusted(other, small, suite.batch);
   const double actual_loss = tested.loss();
   const double expected_loss = trusted.loss();
   expect(std::abs(actual_loss - expected_loss) <= 1e-4,
@@ -108,7 +106,7 @@ void check_first_step(const Suite& suite, bool small) {
 
 /// Training is chaotic, so all that can be asked is that a batch is learnt.
 void check_steps(const Suite& suite) {
-  Trainee trainee(suite.dev, true);
+  Trainee trainee(suite.dev, true, 8);
   optim::Adam optimizer(trainee.net()->parameters());
   Values losses;
   for (int step = 0; step < 6; ++step) {

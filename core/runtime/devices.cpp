@@ -9,6 +9,7 @@
 #include "loader/error.hpp"
 #include "loader/registry.hpp"
 #include "runtime/debug.hpp"
+#include "runtime/exit.hpp"
 #include "runtime/fork.hpp"
 #include "runtime/open_device.hpp"
 #include "runtime/settings.hpp"
@@ -106,6 +107,7 @@ class Devices {
       }
     }
     by_identity_[identity] = &device;
+    runtime::finish_at_exit(device.driver);
     runtime::log_device(device.driver);
     return device;
   }

@@ -134,6 +134,11 @@ bool Driver::wait_for(tg_ticket ticket, std::uint64_t timeout_ns) {
   return true;
 }
 
+void Driver::drain(std::uint64_t timeout_ns) {
+  Sink ignored;
+  if (open_ && submitted_ > completed_) ask_to_wait(submitted_, timeout_ns, ignored);
+}
+
 void Driver::check(tg_status status, const Sink& error, std::string_view action) const {
   if (status == TG_OK) return;
   const std::string message =

@@ -76,6 +76,8 @@ class Driver {
   tg_ticket last_ticket() const { return submitted_; }
   void wait(tg_ticket ticket);
   bool is_complete(tg_ticket ticket) { return wait_for(ticket, 0); }
+  /// Waits a while for all work, whatever its outcome. It needs no lock.
+  void drain(std::uint64_t timeout_ns);
 
  protected:
   /// Asks the plugin to wait, even for a ticket that it has called complete.
@@ -91,8 +93,8 @@ class Driver {
   std::string name_;
   loader::DeviceInfo info_;
   tg_device* device_ = nullptr;
-  bool open_ = true;
-  tg_ticket submitted_ = 0;
+  std::atomic<bool> open_ = true;
+  std::atomic<tg_ticket> submitted_ = 0;
   std::atomic<tg_ticket> completed_ = 0;
 };
 

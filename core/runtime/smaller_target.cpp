@@ -19,12 +19,17 @@ std::uint64_t declared_bytes(const ir::Kernel& kernel, int op) {
   return bytes;
 }
 
-/// Sets the limit to half of what was used, if that was more than the least.
+/// Sets the limit to half of the amount, if that is more than the least.
 template <typename Number>
-bool halve(Number& limit, Number used, Number least) {
-  if (used <= least) return false;
-  limit = std::max(used / 2, least);
+bool halve(Number& limit, Number amount, Number least) {
+  if (amount <= least) return false;
+  limit = std::max(amount / 2, least);
   return true;
+}
+
+/// A schedule takes only a share of the limit, so half of what it used would be too great a step.
+bool halve_memory(std::uint64_t& limit, std::uint64_t used) {
+  return used > 0 && halve(limit, limit != 0 ? limit : used, least_memory_bytes);
 }
 
 }  // namespace
@@ -32,10 +37,9 @@ bool halve(Number& limit, Number used, Number least) {
 bool shrink(tg_target& target, const ir::Kernel& refused) {
   const auto& [x, y, z] = refused.group_size;
   const bool fewer_threads = halve(target.max_group_invocations, x * y * z, 1U);
-  const bool less_shared =
-      halve(target.shared_bytes, declared_bytes(refused, TG_OP_SHARED), least_memory_bytes);
+  const bool less_shared = halve_memory(target.shared_bytes, declared_bytes(refused, TG_OP_SHARED));
   const bool less_private =
-      halve(target.max_private_bytes, declared_bytes(refused, TG_OP_PRIVATE), least_memory_bytes);
+      halve_memory(target.max_private_bytes, declared_bytes(refused, TG_OP_PRIVATE));
   const bool fewer_registers =
       halve(target.vector_registers, target.vector_registers, least_registers);
   if (fewer_threads && target.max_group_invocations < target.subgroup_size)

@@ -120,7 +120,7 @@ tg_target target_of(cl_device_id device, const std::string& identity, bool has_g
   (has_groups ? describe_as_gpu : describe_as_cpu)(device, target);
   sdk::declare_abilities(target, dialect());
   if (!has_extension(device, "cl_khr_fp64")) target.dtypes &= ~sdk::dtype_set(TG_F64);
-  sdk::name_target(target, renderer, identity);
+  sdk::name_target(target, renderer, identity + (has_groups ? ", groups" : ""));
   return target;
 }
 

@@ -40,9 +40,12 @@ endif()
 
 file(STRINGS ${glslang_headers}/glslang/build_info.h major REGEX "define GLSLANG_VERSION_MAJOR")
 string(REGEX MATCH "[0-9]+" major "${major}")
+set(has_matrices ON)
 if(major LESS 13)
   message(NOTICE "The VULKAN plugin has no cooperative matrices: they need glslang 13 or later")
-elseif(TG_BUILD_TESTS)
-  add_test(NAME vulkan_matrices COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/matrices.sh
-           $<TARGET_FILE:tg-conformance> ${glslang_headers}/../bin)
+  set(has_matrices OFF)
+endif()
+
+if(TG_BUILD_TESTS)
+  add_subdirectory(tests)
 endif()

@@ -71,7 +71,7 @@ void check(VkResult code, const char* call) {
       return refuse(TG_OUT_OF_MEMORY, ": the device is out of memory");
     case VK_ERROR_OUT_OF_HOST_MEMORY:
       return refuse(TG_OUT_OF_MEMORY, ": the host is out of memory");
-    case VK_ERROR_DEVICE_LOST: return refuse(TG_DEVICE_LOST, ": the device is lost");
+    case VK_ERROR_DEVICE_LOST: return refuse(TG_DEVICE_LOST, "");
     default: return refuse(TG_ERROR, "");
   }
 }

@@ -273,6 +273,18 @@ TEST_CASE_METHOD(Mock, "the smallest schedule has no fusion, and after that come
   CHECK(x.neg().to_vector<float>() == Floats(4, -9));
 }
 
+// It leaves a device open, and so has a process to itself.
+TEST_CASE("work is finished before any static destructor runs", "[.exit]") {
+  static Mock& left_open = *new Mock;
+  static bool has_run = false;
+  left_open.on_dispatch = [](std::vector<tg_binding>&) { has_run = true; };
+  left_open.filled(4, 1).neg().realize();
+  REQUIRE(!has_run);
+  std::atexit([] {
+    if (!has_run) std::abort();
+  });
+}
+
 TEST_CASE_METHOD(Full, "a replay is a graph where the plugin will have one, and else a submit") {
   int asked = 1;
   int launched = 0;
