@@ -172,6 +172,7 @@ std::vector<Dispatch> make_dispatches(schedule::Kernel kernel, Program& program,
   flatten(*next, program);
   while (next) {
     Dispatch& dispatch = dispatches.emplace_back();
+    if (dispatches.size() > 1) dispatch.suffix = "_join";
     Part part{std::move(*next)};
     part.tile = choose_register_tile(part.stage, target);
     next = part.tile ? share_product(part, *part.tile, dispatch, program, target)

@@ -30,6 +30,8 @@ struct Dispatch {
   int threads = 1;
   /// If set, it stands in for the parts.
   std::optional<GroupAttention> attention;
+  /// Ends the name of one that only prepares or finishes the kernel's work.
+  std::string suffix;
 };
 
 /// One dispatch, or more where a reduction is split.

@@ -16,6 +16,8 @@ namespace {
 
 constexpr std::int64_t largest_attention_block = 64;
 constexpr std::int64_t largest_row_team = 16;
+/// Rows longer than this are split among groups, unless there are enough of them for the cores.
+constexpr std::int64_t longest_lone_row = 4096;
 /// Beyond this, a group leaves half of the shared memory to a second one on its core.
 constexpr std::int64_t modest_shared_bytes = 48 << 10;
 
@@ -360,6 +362,8 @@ std::optional<GroupAttention> plan_attention(const schedule::Kernel& kernel, Axe
   for (const Multiplier& unit : Multiplier::all_for(factors, target)) {
     const std::optional<AttentionTile> tile = best_attention_tile(unit, shape, target);
     if (!tile) continue;
+    const std::int64_t groups = shape.batch * ceil_div(shape.queries, tile->scores.rows());
+    if (shape.keys > longest_lone_row && 4 * groups < schedule::cores_of(target)) break;
     Substitution substitution;
     tasks = batch;
     tasks.push_back(cut(query, tile->scores.rows(), program.variable_count++, substitution));

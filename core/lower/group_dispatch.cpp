@@ -230,6 +230,30 @@ Dispatch group_rows(schedule::Kernel& kernel, Program& program, const tg_target&
   return dispatch;
 }
 
+/// Those of a flattened stage: any that pack its factors, its own, and any that join its parts.
+void add_dispatches(Stage stage, const char* suffix, std::vector<Dispatch>& dispatches,
+                    Program& program, const tg_target& target) {
+  Dispatch dispatch{.suffix = suffix};
+  Part part{std::move(stage)};
+  std::optional<Stage> join;
+  part.group_tile = make_matrix_product(part.stage, program, target);
+  if (part.group_tile) {
+    for (Stage& copy : pack_scattered_factors(part.stage, *part.group_tile, program))
+      add_dispatches(std::move(copy), "_pack", dispatches, program, target);
+    join = group_product(part.stage, *part.group_tile, dispatch, program);
+  } else {
+    simplify_axes(part.stage, program);
+    if (part.stage.is_map()) {
+      group_map(part.stage, dispatch, program, target);
+    } else {
+      join = group_reduction(part, dispatch, program, target);
+    }
+  }
+  dispatch.parts.push_back(std::move(part));
+  dispatches.push_back(std::move(dispatch));
+  if (join) add_dispatches(std::move(*join), "_join", dispatches, program, target);
+}
+
 /// One dispatch if it fits the Target, and else the stages one after another.
 std::vector<Dispatch> group_attention(const schedule::Kernel& kernel, Program& program,
                                       const tg_target& target) {
@@ -256,26 +280,8 @@ std::vector<Dispatch> make_group_dispatches(schedule::Kernel kernel, Program& pr
   if (kernel.stages.size() > 1) return {group_rows(kernel, program, target)};
   std::vector<Dispatch> dispatches;
   flatten(kernel.stages.front(), program);
-  std::vector<Stage> stages = in_turns(kernel.stages.front(), target);
-  // It grows by the stage that joins each split reduction.
-  for (std::size_t i = 0; i < stages.size(); ++i) {
-    Dispatch& dispatch = dispatches.emplace_back();
-    Part part{std::move(stages[i])};
-    std::optional<Stage> next;
-    part.group_tile = make_matrix_product(part.stage, program, target);
-    if (part.group_tile) {
-      next = group_product(part.stage, *part.group_tile, dispatch, program);
-    } else {
-      simplify_axes(part.stage, program);
-      if (part.stage.is_map()) {
-        group_map(part.stage, dispatch, program, target);
-      } else {
-        next = group_reduction(part, dispatch, program, target);
-      }
-    }
-    dispatch.parts.push_back(std::move(part));
-    if (next) stages.push_back(std::move(*next));
-  }
+  for (Stage& stage : in_turns(kernel.stages.front(), target))
+    add_dispatches(std::move(stage), "", dispatches, program, target);
   return dispatches;
 }
 

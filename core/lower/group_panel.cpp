@@ -40,12 +40,24 @@ ExprRef zero_beyond(ExprRef value, const Axis& axis) {
   return value;
 }
 
-double step_in(const ExprRef& value, int variable) {
+const Expr* load_along(const ExprRef& value, int variable) {
   for (const ExprRef& part : schedule::parts({value})) {
-    if (part->kind == Expr::Kind::Load && part->indices[0].uses(variable))
-      return part->indices[0].step(variable);
+    if (part->kind == Expr::Kind::Load && part->indices[0].uses(variable)) return part.get();
   }
-  return 0;
+  return nullptr;
+}
+
+double step_in(const ExprRef& value, int variable) {
+  const Expr* load = load_along(value, variable);
+  if (load == nullptr) return 0;
+  // Along merged axes most steps are like the first, and their mean would hide that.
+  const Index& address = load->indices[0];
+  Substitution at;
+  for (const int other : address.variables()) at[other] = 0;
+  const std::int64_t origin = address.substituted(at).constant();
+  at[variable] = 1;
+  const std::int64_t step = std::abs(address.substituted(at).constant() - origin);
+  return step != 0 ? static_cast<double>(step) : address.step(variable);
 }
 
 Stager::Stager(const Group& group, const ExprRef& value, const Axis& place_axis,

@@ -30,7 +30,8 @@ struct Panel {
 /// `value` where the axis's variable is within its extent and limits, and zero beyond.
 ExprRef zero_beyond(ExprRef value, const Axis& axis);
 
-/// How far a step along the variable moves the first load that it moves at all.
+/// The value's first load that the variable moves, or null; and how far one step moves it.
+const Expr* load_along(const ExprRef& value, int variable);
 double step_in(const ExprRef& value, int variable);
 
 /// Copies a factor into panels by way of registers, so that other work can hide the wait.

@@ -16,6 +16,8 @@ constexpr std::int64_t narrowest_product = 4;
 /// Bounds the rounding error of one accumulator, and the loops of one thread.
 constexpr std::int64_t deepest_task = 4096;
 constexpr std::int64_t shallowest_split = 256;
+/// The blocks that must read a factor to repay a kernel that copies it.
+constexpr std::int64_t fewest_readers_of_a_copy = 8;
 /// Of a slab: a few sectors of memory for each row, and little enough to unroll.
 constexpr std::int64_t slab_terms = 16;
 constexpr std::int64_t slab_terms_for_fragments = 32;
@@ -173,10 +175,15 @@ std::optional<GroupTile> make_matrix_product(Stage& stage, Program& program,
   expand_contraction(stage);
   schedule::Reduction& sum = stage.reductions.front();
   if (column_side == 0) std::swap(sum.value, sum.factor);
-  // The depth runs along the memory of the larger factor.
-  std::ranges::stable_sort(stage.reduce_axes, std::greater(), [&](const Axis& axis) {
-    return step_in(follow_columns ? sum.factor : sum.value, axis.variable);
-  });
+  const auto follow = [](Axes& merging, const ExprRef& factor) {
+    std::ranges::stable_sort(merging, std::greater(),
+                             [&](const Axis& axis) { return step_in(factor, axis.variable); });
+  };
+  // The depth runs along the memory of the larger factor. The rows run along their own factor's,
+  // and so do the columns where a block reads more of that than it stores.
+  follow(stage.reduce_axes, follow_columns ? sum.factor : sum.value);
+  follow(owned[1 - column_side], sum.value);
+  if (shape.depth > 4 * tile->block.rows()) follow(owned[column_side], sum.factor);
   for (const Axis& axis : std::span(stage.reduce_axes).subspan(1)) {
     if (axis.limits.empty()) continue;
     for (ExprRef* value : {&sum.value, &sum.factor}) *value = zero_beyond(*value, axis);
@@ -190,6 +197,38 @@ std::optional<GroupTile> make_matrix_product(Stage& stage, Program& program,
   stage.reduce_axes = {merged(stage.reduce_axes, substitution, program)};
   stage.substitute(substitution);
   return tile;
+}
+
+std::vector<Stage> pack_scattered_factors(Stage& stage, const GroupTile& tile, Program& program) {
+  const Multiplier& unit = tile.block.unit;
+  const Axis& depth = stage.reduce_axes.front();
+  const std::span<const Axis> axes = stage.axes;
+  schedule::Reduction& sum = stage.reductions.front();
+  std::vector<Stage> copies;
+  for (const int side : {0, 1}) {
+    ExprRef& factor = side == 0 ? sum.value : sum.factor;
+    const Axis& own = axes.last(2)[side];
+    const std::int64_t readers =
+        axes.last(2)[1 - side].extent / (side == 0 ? tile.block.columns() : tile.block.rows());
+    if (readers < fewest_readers_of_a_copy ||
+        std::min(step_in(factor, own.variable), step_in(factor, depth.variable)) <= 2)
+      continue;
+    Stage copy;
+    for (const Axis& axis : axes.first(axes.size() - 2)) {
+      if (schedule::depends_on(factor, axis.variable)) copy.axes.push_back(axis);
+    }
+    append(copy.axes, side == 0 && unit.has_fragments() ? Axes{own, depth} : Axes{depth, own});
+    // Windows overlap, so their copy would be larger than they are.
+    if (volume(copy.axes) > product(program.arrays[load_along(factor, own.variable)->id].shape))
+      continue;
+    Index address;
+    for (const Axis& axis : copy.axes) address = address * axis.extent + axis.index();
+    const int array = program.new_array(unit.input, volume(copy.axes));
+    copy.stores = {{array, {address}, unit.operand(factor)}};
+    factor = schedule::cast(schedule::load(unit.input, array, {address}), unit.sum);
+    copies.push_back(std::move(copy));
+  }
+  return copies;
 }
 
 std::string emit_group_product(const Group& group, const Stage& stage, const GroupTile& tile) {

@@ -25,6 +25,11 @@ struct GroupTile {
 std::optional<GroupTile> make_matrix_product(Stage& stage, Program& program,
                                              const tg_target& target);
 
+/// Where neighbouring threads would read a factor of such a product far apart, and many groups
+/// would, as with a convolution's weights, it reads a copy instead. Returns the maps that make
+/// these.
+std::vector<Stage> pack_scattered_factors(Stage& stage, const GroupTile& tile, Program& program);
+
 /// Emits such a product, cut down to one block. Returns the schedule in words.
 std::string emit_group_product(const Group& group, const Stage& stage, const GroupTile& tile);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iterator>
 #include <map>
+#include <utility>
 
 #include "graph/check.hpp"
 #include "lower/dispatch.hpp"
@@ -134,9 +135,10 @@ std::vector<Step> scheduled_steps(const schedule::Kernel& kernel, Program& progr
                                   const tg_target& target, const Options& options) {
   std::vector<Step> steps;
   const auto cut_up = schedule::has_groups(target) ? make_group_dispatches : make_dispatches;
+  std::int64_t flops = flops_of(kernel);
   for (const Dispatch& dispatch : cut_up(kernel, program, target)) {
-    steps.push_back(
-        emit(dispatch, name_of(kernel) + (steps.empty() ? "" : "_join"), program, target, options));
+    steps.push_back(emit(dispatch, name_of(kernel) + dispatch.suffix, program, target, options));
+    if (dispatch.suffix.empty()) steps.back().flops = std::exchange(flops, 0);
   }
   return steps;
 }
@@ -153,6 +155,7 @@ std::vector<std::vector<Step>> claimed_steps(Program& program, const tg_target& 
     std::optional<Step> step = make_structured(kernel, name_of(kernel), program, target);
     if (!step) continue;
     complete(*step, program, target);
+    step->flops = flops_of(kernel);
     if (options.keep_stages) step->structured_text = to_text(kernel);
     offers.push_back(std::move(*step));
     origins.push_back(i);
@@ -172,7 +175,7 @@ std::vector<std::vector<Step>> claimed_steps(Program& program, const tg_target& 
 Twin make_twin(const schedule::Kernel& kernel, std::span<const Step> originals, Program program,
                const schedule::MemoryPlan& memory, const tg_target& reference) {
   const auto shared_arrays = std::ssize(program.arrays);
-  Twin twin{originals.front().kernel.name, static_cast<int>(originals.size())};
+  Twin twin{name_of(kernel), static_cast<int>(originals.size())};
   // Stage by stage, since rows that were fused for one Target may not fit another.
   for (const Stage& stage : kernel.stages) {
     std::ranges::move(scheduled_steps({.stages = {stage}}, program, reference, {}),
@@ -247,7 +250,6 @@ Plan make_plan(const graph::FlatGraph& graph, const tg_target& target, const Opt
       usages.push_back({steps.back().slots});
       std::erase(usages.back().arrays, Emitter::status_array);
     }
-    steps[first].flops = flops_of(kernel);
     if (options.keep_stages) steps[first].structured_text = to_text(kernel);
     usages[first].copied_from = copied_array(kernel.stages.front(), program);
     usages[first].copied_to = kernel.stages.front().stores.front().array;

@@ -14,16 +14,11 @@ using graph::Fold;
 
 /// Fewer queries have few scores, and leave too few groups.
 constexpr std::int64_t fewest_queries = 4;
+/// Wider heads are bound by arithmetic, and would leave room for only a few queries.
+constexpr std::int64_t widest_head = 256;
 
 bool applies(const ExprRef& expr, int opcode) {
   return expr->kind == Expr::Kind::Apply && expr->id == opcode;
-}
-
-bool depends_on(const ExprRef& expr, const Axis& axis) {
-  return std::ranges::any_of(parts({expr}), [&](const ExprRef& part) {
-    return std::ranges::any_of(part->indices,
-                               [&](const Index& index) { return index.uses(axis.variable); });
-  });
 }
 
 using ExprPairs = std::set<std::pair<const Expr*, const Expr*>>;
@@ -119,7 +114,7 @@ class AttentionMatcher {
       const ExprRef inner = take_weight(factor->args[0]);
       return inner ? cast(inner, factor->dtype) : nullptr;
     }
-    if (applies(factor, TG_OP_MUL) && !row_scale_ && !depends_on(factor->args[1], key_)) {
+    if (applies(factor, TG_OP_MUL) && !row_scale_ && !depends_on(factor->args[1], key_.variable)) {
       row_scale_ = factor->args[1];
       return take_weight(factor->args[0]);
     }
@@ -131,20 +126,20 @@ class AttentionMatcher {
     score_ = value->args[0]->args[0];
     shift_ = value->args[0]->args[1];
     enlist(*factor);
-    return depends_on(shift_, key_) ? nullptr : result(factor->dtype, 0);
+    return depends_on(shift_, key_.variable) ? nullptr : result(factor->dtype, 0);
   }
 
   std::optional<Stage> take_scores() {
     for (const ExprRef& load : parts({score_})) {
       const std::optional<Stage> source = source_of(*load);
-      if (!source || !is_plain_product(*source) || !depends_on(load, key_)) continue;
+      if (!source || !is_plain_product(*source) || !depends_on(load, key_.variable)) continue;
       enlist(*load);
       Stage scores{.reduce_axes = source->reduce_axes, .stores = source->stores};
       scores.reductions = {{Fold::Sum, factor_in_axes(source->factors[0]), nullptr,
                             factor_in_axes(source->factors[1])}};
       Reduction& product = scores.reductions[0];
-      if (depends_on(product.value, key_)) std::swap(product.value, product.factor);
-      if (depends_on(product.value, key_)) break;
+      if (depends_on(product.value, key_.variable)) std::swap(product.value, product.factor);
+      if (depends_on(product.value, key_.variable)) break;
       scores.stores[0].value = Rewriter([&](Expr expr) {
         return are_alike(expr, *load) ? source->stores[0].value : make(std::move(expr));
       })(score_);
@@ -162,12 +157,15 @@ class AttentionMatcher {
       batch.erase(std::next(found).base());
       return axis;
     };
-    const auto feature = take_last([&](const Axis& axis) { return !depends_on(weights_, axis); });
+    const auto feature =
+        take_last([&](const Axis& axis) { return !depends_on(weights_, axis.variable); });
     const auto query = take_last([&](const Axis& axis) {
-      return axis.extent >= fewest_queries && !depends_on(scores.reductions[0].factor, axis) &&
-             !depends_on(mix.reductions[0].factor, axis);
+      return axis.extent >= fewest_queries &&
+             !depends_on(scores.reductions[0].factor, axis.variable) &&
+             !depends_on(mix.reductions[0].factor, axis.variable);
     });
-    if (!feature || !query) return false;
+    if (!feature || !query || std::max(feature->extent, scores.reduce_axes[0].extent) > widest_head)
+      return false;
     scores.axes = mix.axes = batch;
     scores.axes.insert(scores.axes.end(), {*query, key_});
     mix.axes.insert(mix.axes.end(), {*query, *feature});

@@ -1,5 +1,6 @@
 #include "schedule/expr.hpp"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "tg/kernel.h"
@@ -86,6 +87,13 @@ std::vector<ExprRef> parts(const std::vector<ExprRef>& roots) {
   std::vector<ExprRef> found;
   for (const ExprRef& root : roots) collect(root, seen, found);
   return found;
+}
+
+bool depends_on(const ExprRef& expr, int variable) {
+  return std::ranges::any_of(parts({expr}), [&](const ExprRef& part) {
+    return std::ranges::any_of(part->indices,
+                               [&](const Index& index) { return index.uses(variable); });
+  });
 }
 
 int opcode_cost(int opcode) {

@@ -72,6 +72,9 @@ Rewriter replacing_results(std::vector<ExprRef> values);
 /// The distinct parts of the expressions, each after its arguments. Null roots are skipped.
 std::vector<ExprRef> parts(const std::vector<ExprRef>& roots);
 
+/// Whether any index in the expression uses the variable.
+bool depends_on(const ExprRef& expr, int variable);
+
 /// A rough count of the instructions that an opcode takes.
 int opcode_cost(int opcode);
 

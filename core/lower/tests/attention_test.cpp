@@ -184,3 +184,21 @@ TEST_CASE("weights that another result needs are stored") {
   };
   CHECK(problem.check("REF::h100", tg::kFloat32, attend) > 1);
 }
+
+TEST_CASE("heads that are interleaved, and that share their keys, are one kernel") {
+  Attending problem({4, 20, 24, 8, 8});
+  for (std::vector<float>* data : {&problem.key, &problem.value}) {
+    for (const int head : {1, 3})
+      std::copy_n(data->begin() + (head - 1) * 24 * 8, 24 * 8, data->begin() + head * 24 * 8);
+  }
+  const auto attend = [](const tg::Tensor& q, const auto& k, const auto& v, const auto& bias) {
+    const auto shared = [](const tg::Tensor& x) {
+      return x.view({2, 2, 24, 8}).narrow(1, 0, 1).expand({2, 2, 24, 8}).reshape({1, 4, 24, 8});
+    };
+    const tg::Tensor interleaved = q.transpose(0, 1).contiguous().realize().transpose(0, 1);
+    return tg::scaled_dot_product_attention(interleaved.unsqueeze(0), shared(k), shared(v), bias, 0,
+                                            false, 1 / std::sqrt(8));
+  };
+  CHECK(problem.check("REF::h100", tg::kFloat32, attend) == 1);
+  CHECK(problem.check("REF::h100", tg::kFloat16, attend) == 1);
+}

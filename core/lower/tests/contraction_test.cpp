@@ -5,6 +5,7 @@
 
 #include "catch.hpp"
 #include "runtime/realize.hpp"
+#include "tg/runtime.hpp"
 #include "tg/sdk/dtype.hpp"
 
 namespace {
@@ -188,5 +189,21 @@ TEST_CASE("windows with any stride, direction and padding are exact") {
     if (channels_last) maker.dims(0, {4});
     maker.dims(1, {1, 4, 5, 6});
     check(maker.problem(), targets, random);
+  }
+}
+
+TEST_CASE("weights that many groups read far apart are exact through their copy") {
+  std::mt19937 random(3);
+  // Two groups of a convolution, with the channels of the images last.
+  Maker maker({2, 2100, 5}, {6, 3});
+  maker.dims(0, {0});
+  maker.dim(0, 2100, {{1, 1}, {4, 1}}, -1);
+  maker.dims(0, {3});
+  maker.dims(1, {0, 2, 3, 4});
+  const char* device = "REF::groups,v16";
+  for (const DType dtype : {DType::Float32, DType::Float16}) {
+    const std::int64_t before = statistics(device).kernels_launched;
+    check(maker.problem(), {{device, dtype}}, random);
+    CHECK(statistics(device).kernels_launched - before == 2);
   }
 }

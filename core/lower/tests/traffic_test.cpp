@@ -90,6 +90,14 @@ TEST_CASE("a product whose rows are not aligned stores them side by side") {
   CHECK(64 * writes.transactions <= 3 * writes.bytes);
 }
 
+TEST_CASE("a convolution of channels-last images reads whole sectors of its weights") {
+  const tg::Tensor images = unset({8, 34, 34, 32}).permute({0, 3, 1, 2});
+  const tg::Tensor result = tg::conv2d(images, unset({64, 32, 3, 3}));
+  const tg_ref_flow reads = counts_of(result).global_reads;
+  // The weights' own order would give one float for each sector, which only their copy pays.
+  CHECK(10 * reads.bytes >= 9 * (32 * reads.transactions));
+}
+
 TEST_CASE("a transposition is coalesced on both sides, with no bank conflict") {
   const tg_ref_counts counts = counts_of(unset({512, 512}).t().contiguous());
   CHECK(counts.global_reads.bytes == 32 * counts.global_reads.transactions);
