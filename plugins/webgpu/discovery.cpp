@@ -1,6 +1,11 @@
 #include "discovery.hpp"
 
+#include <dlfcn.h>
+
 #include <algorithm>
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
 
 #include "compiler.hpp"
 #include "tg/sdk/entry.hpp"
@@ -60,8 +65,33 @@ bool examine(Found& found) {
   return true;
 }
 
+/// wgpu-native always asks Vulkan for windows, so Mesa looks for a Wayland display when it lists
+/// devices. Where there can be none, as in a container, libwayland prints errors that mean nothing.
+class QuietWayland {
+ public:
+  QuietWayland() {
+    if (std::getenv("XDG_RUNTIME_DIR") != nullptr || std::getenv("WAYLAND_DISPLAY") != nullptr)
+      return;
+    void* library = dlopen("libwayland-client.so.0", RTLD_NOW | RTLD_NOLOAD);
+    if (library == nullptr) return;
+    set_log_ = reinterpret_cast<decltype(set_log_)>(dlsym(library, "wl_log_set_handler_client"));
+    if (set_log_ != nullptr) set_log_([](const char*, std::va_list) {});
+  }
+  QuietWayland(const QuietWayland&) = delete;
+  QuietWayland& operator=(const QuietWayland&) = delete;
+  ~QuietWayland() {
+    if (set_log_ != nullptr)
+      set_log_(
+          [](const char* format, std::va_list values) { std::vfprintf(stderr, format, values); });
+  }
+
+ private:
+  void (*set_log_)(void (*)(const char*, std::va_list)) = nullptr;
+};
+
 std::vector<Found> list_adapters() {
   const auto enumerate = gpu().wgpuInstanceEnumerateAdapters;
+  const QuietWayland quiet;
   std::vector<WGPUAdapter> adapters(enumerate(gpu().instance, nullptr, nullptr));
   if (!adapters.empty()) adapters.resize(enumerate(gpu().instance, nullptr, adapters.data()));
   std::vector<Found> usable;

@@ -32,7 +32,7 @@ namespace tg::webgpu {
 struct Driver {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration
 #define TG_DECLARE(name) decltype(&::name) name = nullptr;
-  TG_WEBGPU_CALLS(TG_DECLARE)
+  TG_WEBGPU_CALLS(TG_DECLARE)  // NOLINT(readability-identifier-naming): the API's own
 #undef TG_DECLARE
   WGPUInstance instance = nullptr;
 };

@@ -1,6 +1,6 @@
 # wgpu-native, but for a switch that loses the device. It answers to the library's name once loaded.
 add_library(losing_wgpu MODULE losing/wgpu.c)
-target_include_directories(losing_wgpu SYSTEM PRIVATE ${WEBGPU_INCLUDE_DIR})
+target_include_directories(losing_wgpu SYSTEM PRIVATE ${WGPU_INCLUDE_DIR} ${WEBGPU_INCLUDE_DIR})
 target_link_options(losing_wgpu PRIVATE LINKER:-soname,libwgpu_native.so,--no-as-needed ${WGPU_LIBRARY})
 target_compile_definitions(losing_wgpu PRIVATE TG_WGPU_LIBRARY="${WGPU_LIBRARY}")
 set_target_properties(losing_wgpu PROPERTIES C_VISIBILITY_PRESET default)
@@ -27,4 +27,5 @@ if(TG_PLUGIN_OPENCL AND TG_PLUGIN_VULKAN)
   endforeach()
 endif()
 set_tests_properties(${tests} PROPERTIES ENVIRONMENT TG_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+set_tests_properties(webgpu PROPERTIES FAIL_REGULAR_EXPRESSION "error: XDG_RUNTIME_DIR")
 set_tests_properties(${tests} webgpu_no_driver PROPERTIES LABELS driver)

@@ -1,7 +1,7 @@
 /* Stands in front of wgpu-native, whose other functions are found through it. */
 #include <dlfcn.h>
 #include <stdlib.h>
-#include <webgpu.h>
+#include <wgpu.h>
 
 static WGPUDeviceLostCallbackInfo on_loss;
 static enum { WELL, DOOMED, LOST } state;
