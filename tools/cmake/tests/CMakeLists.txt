@@ -16,4 +16,9 @@ foreach(seed 0 1 2)
   set_tests_properties(accuracy_${seed} PROPERTIES LABELS slow RUN_SERIAL ON
                        ENVIRONMENT TG_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
 endforeach()
+if(TG_PLUGIN_OPENCL)
+  tg_add_script_test(accuracy_opencl accuracy -DPROGRAM=$<TARGET_FILE:tg-mnist> -DSEED=0)
+  set_tests_properties(accuracy_opencl PROPERTIES LABELS "driver;slow" RUN_SERIAL ON
+                       ENVIRONMENT "DEV=CL;TG_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache")
+endif()
 add_test(NAME setup COMMAND ${CMAKE_CURRENT_LIST_DIR}/setup.sh)
