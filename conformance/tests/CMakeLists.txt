@@ -12,6 +12,7 @@ add_test(NAME conformance_cpu COMMAND tg-conformance CPU)
 add_test(NAME conformance_ref COMMAND tg-conformance REF)
 add_test(NAME conformance_ref_able COMMAND tg-conformance REF::groups,claim ~opcodes ~training)
 add_test(NAME conformance_ref_basic COMMAND tg-conformance REF::basic kernels opcodes tensors)
+add_test(NAME conformance_ref_h100 COMMAND tg-conformance REF::h100 abilities tensors random)
 add_test(NAME conformance_ref_words COMMAND tg-conformance --quick REF::groups,words,bindings=8,claim
          ~training)
 add_test(NAME conformance_small_gpu COMMAND tg-conformance --quick
