@@ -151,10 +151,10 @@ class AttentionWriter {
   void write() {
     const schedule::Reduction& dot = scores_.reductions.front();
     const Axis& depth = scores_.reduce_axes.front();
-    Stager queries(group_, unit_.operand(dot.value), query_, depth, panels_.queries);
-    Stager keys(group_, unit_.operand(dot.factor), key_, depth, panels_.keys);
-    Stager values(group_, unit_.operand(mix_.reductions.front().factor), mix_.axes.back(), key_,
-                  panels_.values);
+    PanelFiller queries(group_, unit_.operand(dot.value), query_, depth, panels_.queries);
+    PanelFiller keys(group_, unit_.operand(dot.factor), key_, depth, panels_.keys);
+    PanelFiller values(group_, unit_.operand(mix_.reductions.front().factor), mix_.axes.back(),
+                       key_, panels_.values);
     queries.fetch(0, 0);
     queries.put(panels_.queries);
     keys.fetch(0, 0);

@@ -60,8 +60,8 @@ double step_in(const ExprRef& value, int variable) {
   return step != 0 ? static_cast<double>(step) : address.step(variable);
 }
 
-Stager::Stager(const Group& group, const ExprRef& value, const Axis& place_axis,
-               const Axis& term_axis, const Panel& shape)
+PanelFiller::PanelFiller(const Group& group, const ExprRef& value, const Axis& place_axis,
+                         const Axis& term_axis, const Panel& shape)
     : group_(group),
       value_(zero_beyond(zero_beyond(value, place_axis), term_axis)),
       place_variable_(place_axis.variable),
@@ -83,7 +83,7 @@ Stager::Stager(const Group& group, const ExprRef& value, const Axis& place_axis,
   group.emitter().bind(lane_.variable, {});
 }
 
-void Stager::fetch(const Index& first_place, const Index& first_term) {
+void PanelFiller::fetch(const Index& first_place, const Index& first_term) {
   Emitter& emitter = group_.emitter();
   const int lanes = static_cast<int>(lane_.extent);
   const std::int64_t vectors = (along_terms_ ? shape_.terms : shape_.places) / lanes;
@@ -111,7 +111,7 @@ void Stager::fetch(const Index& first_place, const Index& first_term) {
   }
 }
 
-void Stager::put(const Panel& panel) const {
+void PanelFiller::put(const Panel& panel) const {
   for (const Fetched& part : fetched_) {
     group_.emitter().when(part.is_in_panel, [&] {
       panel.write(group_.emitter(), part.place, part.term, part.value, along_terms_);

@@ -35,10 +35,10 @@ const Expr* load_along(const ExprRef& value, int variable);
 double step_in(const ExprRef& value, int variable);
 
 /// Copies a factor into panels by way of registers, so that other work can hide the wait.
-class Stager {
+class PanelFiller {
  public:
-  Stager(const Group& group, const ExprRef& value, const Axis& place_axis, const Axis& term_axis,
-         const Panel& shape);
+  PanelFiller(const Group& group, const ExprRef& value, const Axis& place_axis,
+              const Axis& term_axis, const Panel& shape);
 
   /// Reads this thread's share of the panel that starts there.
   void fetch(const Index& first_place, const Index& first_term);

@@ -121,7 +121,7 @@ class Slabs {
   /// They lie in `array`, from `start` on.
   Slabs(const Group& group, const ExprRef& value, const Axis& axis, const Axis& depth, Panel panel,
         int array, std::int64_t start)
-      : stager_(group, value, axis, depth, panel), panel_(std::move(panel)) {
+      : filler_(group, value, axis, depth, panel), panel_(std::move(panel)) {
     panel_.array = array;
     panel_.start = start;
   }
@@ -131,11 +131,11 @@ class Slabs {
     panel.start = panel.start + slab % 2 * panel.elements();
     return panel;
   }
-  void fetch(const Index& slab) { stager_.fetch(0, slab * panel_.terms); }
-  void put(const Index& slab) const { stager_.put(at(slab)); }
+  void fetch(const Index& slab) { filler_.fetch(0, slab * panel_.terms); }
+  void put(const Index& slab) const { filler_.put(at(slab)); }
 
  private:
-  Stager stager_;
+  PanelFiller filler_;
   Panel panel_;
 };
 
