@@ -31,6 +31,7 @@ test_needs=(
   "vulkan-validationlayers library libVkLayer_khronos_validation.so"
   "pkgconf command pkg-config"
 )
+slow_test_needs=("oclgrind command oclgrind")
 lint_needs=(
   "clang-format-22 command clang-format-22"
   "clang-tidy-22 command clang-tidy-22"

@@ -17,26 +17,7 @@ add_test(NAME conformance_ref_words COMMAND tg-conformance --quick REF::groups,w
          ~training)
 add_test(NAME conformance_small_gpu COMMAND tg-conformance --quick
          $<TARGET_FILE:faulty_plugin>:NONE:groups,scalar,index32,nof64,bindings=8,align=256,claim=products)
-# These fail where a plugin was left out for want of its headers, or has no driver.
-foreach(name opencl vulkan webgpu)
-  string(TOUPPER TG_PLUGIN_${name} wanted)
-  if(${wanted})
-    add_test(NAME conformance_${name} COMMAND tg-conformance --quick ${name})
-    add_test(NAME conformance_${name}_whole COMMAND tg-conformance ${name})
-    set_tests_properties(conformance_${name} PROPERTIES LABELS driver)
-    set_tests_properties(conformance_${name}_whole PROPERTIES LABELS "driver;slow")
-  endif()
-endforeach()
-if(TG_PLUGIN_VULKAN)
-  add_test(NAME vulkan_validation COMMAND tg-mnist --steps 2 --batch 8 --test-samples 8)
-  set(checks VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
-  set(layer VK_LAYER_KHRONOS_validation)
-  # The loader passes over a layer that is missing, so its log must show that this one was used.
-  set_tests_properties(vulkan_validation PROPERTIES LABELS driver
-    ENVIRONMENT "DEV=VK;VK_INSTANCE_LAYERS=${layer};VK_LAYER_ENABLES=${checks};VK_LOADER_DEBUG=layer;TG_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache"
-    PASS_REGULAR_EXPRESSION "Insert instance layer .?${layer}.*test accuracy"
-    FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)")
-endif()
+include(drivers.cmake)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_test(NAME conformance_avx2 COMMAND tg-conformance CPU::-avx512f kernels opcodes)
   add_test(NAME conformance_sse2 COMMAND tg-conformance CPU::x86_64,x86-64 kernels opcodes)

@@ -113,7 +113,10 @@ std::string examine(Found& found) {
 
   Traits traits{.limits = properties.limits,
                 .subgroup_size = subgroup_size_of(properties.limits, subgroups, features)};
-  if (found.rank == TG_RANK_EMULATED) traits.cores = 4;
+  if (found.rank == TG_RANK_EMULATED) {
+    traits.cores = 4;
+    traits.registers = 32;
+  }
   if (more.driverID == VK_DRIVER_ID_MESA_LLVMPIPE) traits.max_loop_iterations = lavapipe_iterations;
   add_float_types(traits, more, features);
   if (compiles_matrices() && traits.has_float16 && traits.subgroup_size > 0)

@@ -72,7 +72,7 @@ tg_target target_of(const Traits& traits) {
                    .index_bits = 32,
                    .cores = traits.cores,
                    .vector_bytes = 16,
-                   .vector_registers = 128,
+                   .vector_registers = traits.registers,
                    .subgroup_size = traits.subgroup_size,
                    .max_group_invocations = limits.maxComputeWorkGroupInvocations,
                    // One is kept for scalars that do not fit in the push constants.

@@ -11,8 +11,9 @@ namespace tg::vulkan {
 
 struct Traits {
   VkPhysicalDeviceLimits limits{};
-  /// Vulkan does not report a device's cores. This is a middling GPU's number.
+  /// Vulkan reports neither of these. They are a middling GPU's.
   std::uint32_t cores = 32;
+  std::uint32_t registers = 128;
   std::uint64_t max_loop_iterations = 0;
   bool has_float16 = false;
   bool keeps_float16_denormals = false;
