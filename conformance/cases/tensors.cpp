@@ -100,6 +100,21 @@ void check_index_out_of_range() {
   expect(false, "an index out of range raised no error");
 }
 
+/// Large enough for a Target's matrix fragments, and with ragged edges. No sum is rounded.
+void check_half_product() {
+  constexpr std::int64_t m = 120, n = 136, k = 72;
+  const Values left = tabulate(m * k, [](std::int64_t i) { return i * i % 101 % 5 - 2; });
+  const Values right = tabulate(k * n, [](std::int64_t i) { return i * i % 103 % 4 - 1; });
+  const Tensor a = tensor(left, kFloat16).view({m, k}).realize();
+  const Tensor b = tensor(right, kFloat16).view({k, n}).realize();
+  const Values product = a.matmul(b).realize().to_vector<double>();
+  for (std::int64_t i = 0; i < m * n; ++i) {
+    double sum = 0;
+    for (std::int64_t j = 0; j < k; ++j) sum += left[i / n * k + j] * right[j * n + i % n];
+    expect(product.at(i) == sum, "element {} is {}, not {}", i, product[i], sum);
+  }
+}
+
 }  // namespace
 
 std::string sources_of(const std::function<void()>& work) {
@@ -146,6 +161,7 @@ void add_tensor_cases(Suite& suite) {
       add_through_core(suite, name, [&] { check_example(example); });
     }
   }
+  add_through_core(suite, "tensors/half-product", check_half_product);
   add_through_core(suite, "tensors/random-bits", check_random_bits);
   add_through_core(suite, "tensors/index-out-of-range", check_index_out_of_range);
 }

@@ -36,8 +36,10 @@ std::vector<tg_fragment> fragments_of(VkPhysicalDevice device) {
   if (list == nullptr) return {};
   std::uint32_t count = 0;
   check(list(device, &count, nullptr), call);
+  // NOLINTBEGIN(bugprone-invalid-enum-default-initialization): the driver fills them in
   std::vector<VkCooperativeMatrixPropertiesKHR> shapes(
       count, {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
+  // NOLINTEND(bugprone-invalid-enum-default-initialization)
   check(list(device, &count, shapes.data()), call);
 
   std::vector<tg_fragment> fragments;
