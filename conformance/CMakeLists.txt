@@ -4,12 +4,18 @@ include(GNUInstallDirs)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 
 # PyTorch's values go into the program, which therefore needs no file beside it.
-file(READ pytorch/values.txt pytorch_values)
-file(CONFIGURE OUTPUT pytorch_values.inc CONTENT "R\"(@pytorch_values@)\"" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pytorch/values.txt)
+file(GLOB groups CONFIGURE_DEPENDS pytorch/groups/*.cpp)
+set(group_list)
+foreach(source IN LISTS groups)
+  cmake_path(GET source STEM name)
+  file(READ pytorch/groups/${name}.txt values)
+  string(APPEND group_list "TG_GROUP(${name}, R\"(${values})\")\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pytorch/groups/${name}.txt)
+endforeach()
+file(CONFIGURE OUTPUT pytorch_groups.inc CONTENT "@group_list@" @ONLY)
 
 # What the suite shares with the tests of the core and the plugins.
-add_library(tg_conformance_kit STATIC rig.cpp pytorch/cases.cpp pytorch/table.cpp
+add_library(tg_conformance_kit STATIC rig.cpp pytorch/table.cpp ${groups}
             random/check.cpp random/program.cpp random/steps.cpp)
 target_include_directories(tg_conformance_kit PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(tg_conformance_kit PRIVATE TG_BIN_TO_LIB="${bin_to_lib}")

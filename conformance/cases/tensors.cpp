@@ -12,8 +12,8 @@ using pytorch::Example;
 using pytorch::Record;
 
 /// A few for each primitive.
-constexpr std::array<std::string_view, 9> quick_examples{
-    "gelu", "compare", "cat", "gather", "scatter_add", "argmax", "softmax", "matmul", "max_pool2d"};
+constexpr std::array<std::string_view, 11> quick_examples{
+    "gelu", "compare", "cat", "gather", "scatter_add", "argmax", "softmax", "matmul", "max_pool2d", "cumsum", "topk"};
 
 std::string text_of(const Values& values) {
   std::string text;
@@ -25,14 +25,14 @@ std::string text_of(const Values& values) {
 double tolerance_of(DType dtype) {
   if (dtype == kBFloat16) return 0x1p-7;
   if (dtype == kFloat16) return 0x1p-10;
-  return is_floating_point(dtype) ? 1e-5 : 0;
+  return is_floating_point(dtype) || is_complex(dtype) ? 1e-5 : 0;
 }
 
 void expect_record(const Tensor& tensor, const Record& expected, const std::string& what,
                    const Example& example) {
   expect(tensor.dtype() == expected.dtype && tensor.sizes() == expected.sizes,
          "{} has another dtype or shape", what);
-  const Values actual = tensor.to_vector<double>();
+  const Values actual = pytorch::elements_of(tensor);
   const double tolerance = tolerance_of(expected.dtype);
   const auto matches = [&](double a, double e) {
     if (!std::isfinite(e)) return a == e || (std::isnan(a) && std::isnan(e));
@@ -53,10 +53,11 @@ void check_example(const Example& example) {
   pytorch::Tensors inputs;
   for (const Record& record : example.inputs) {
     const Tensor input = record.tensor().clone().realize();
-    inputs.push_back(input.requires_grad_(!example.gradients.empty() && input.is_floating_point()));
+    inputs.push_back(input.requires_grad_(!example.gradients.empty() && pytorch::is_differentiable(input)));
   }
   const pytorch::Tensors outputs = example.function()(inputs);
   expect(outputs.size() == example.outputs.size(), "there are {} outputs", outputs.size());
+  realize(outputs);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     expect_record(outputs[i], example.outputs[i], fmt::format("output {}", i), example);
     for (std::int64_t dim = 0; dim < outputs[i].dim() && outputs[i].numel() > 0; ++dim) {
@@ -68,15 +69,15 @@ void check_example(const Example& example) {
   if (example.gradients.empty()) return;
   const pytorch::Tensors grads =
       pytorch::gradients(outputs[0], inputs, pytorch::weights_like(outputs[0]));
+  realize(grads);
   for (std::size_t i = 0; i < grads.size(); ++i) {
     expect_record(grads[i], example.gradients.at(i), fmt::format("gradient {}", i), example);
   }
 }
 
 bool needs_float64(const Example& example) {
-  return std::ranges::count(example.inputs, kFloat64, &Record::dtype) +
-             std::ranges::count(example.outputs, kFloat64, &Record::dtype) >
-         0;
+  const auto is_double = [](const Record& r) { return r.dtype == kFloat64 || r.dtype == kComplex128; };
+  return std::ranges::any_of(example.inputs, is_double) || std::ranges::any_of(example.outputs, is_double);
 }
 
 void check_random_bits() {

@@ -1,13 +1,29 @@
 #include "table.hpp"
 
+#include <array>
 #include <sstream>
+#include <stdexcept>
+
+#include "tensor/pairs.hpp"
 
 namespace tg::pytorch {
+
+#define TG_GROUP(name, values) Functions name##_cases();
+#include "pytorch_groups.inc"
+#undef TG_GROUP
+
 namespace {
 
-constexpr const char* values_text =
-#include "pytorch_values.inc"
-    ;
+struct Group {
+  Functions (*cases)();
+  const char* values;
+};
+
+#define TG_GROUP(name, values) Group{name##_cases, values},
+constexpr std::array groups{
+#include "pytorch_groups.inc"
+};
+#undef TG_GROUP
 
 Record read_record(std::istream& words) {
   Record record;
@@ -25,9 +41,8 @@ Record read_record(std::istream& words) {
   return record;
 }
 
-std::vector<Example> read_examples() {
-  std::istringstream text(values_text);
-  std::vector<Example> all;
+void read_examples(const char* values, std::vector<Example>& all) {
+  std::istringstream text(values);
   std::string line, kind;
   std::getline(text, line);
   while (std::getline(text, line)) {
@@ -43,17 +58,45 @@ std::vector<Example> read_examples() {
                      : last.gradients)
         .push_back(read_record(words));
   }
-  return all;
 }
 
 }  // namespace
 
+const Functions& functions() {
+  static const Functions all = [] {
+    Functions merged;
+    for (const Group& group : groups) {
+      Functions own = group.cases();
+      merged.merge(own);
+      if (!own.empty()) throw std::logic_error("two groups have the case " + own.begin()->first);
+    }
+    return merged;
+  }();
+  return all;
+}
+
+Tensor Record::tensor() const {
+  Tensor values = tg::tensor(elements, build::part_dtype(dtype));
+  if (is_complex(dtype)) values = view_as_complex(values.view({values.numel() / 2, 2}));
+  if (values.view(sizes).strides() == strides || elements.empty()) return values.view(sizes);
+  return empty_like(values).as_strided(sizes, strides).copy_(values.view(sizes));
+}
+
+std::vector<double> elements_of(const Tensor& tensor) {
+  return (tensor.is_complex() ? view_as_real(tensor) : tensor).to_vector<double>();
+}
+
 const std::vector<Example>& examples() {
-  static const std::vector<Example> all = read_examples();
+  static const std::vector<Example> all = [] {
+    std::vector<Example> read;
+    for (const Group& group : groups) read_examples(group.values, read);
+    return read;
+  }();
   return all;
 }
 
 Tensor weights_like(const Tensor& like) {
+  if (like.is_complex()) return view_as_complex(weights_like(view_as_real(like)));
   std::vector<double> numbers;
   for (int i = 0; i < like.numel(); ++i) numbers.push_back((i * 7 % 11 - 4.5) / 4);
   return tensor(numbers, like.dtype()).view(like.sizes());

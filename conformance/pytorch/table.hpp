@@ -12,16 +12,18 @@ namespace tg::pytorch {
 using Tensors = std::vector<Tensor>;
 using Function = Tensors (*)(const Tensors&);
 
-/// What write_values.py does for each example, by the part of its name before any colon.
-const std::map<std::string, Function>& functions();
+using Functions = std::map<std::string, Function>;
+
+/// What PyTorch does for each example, by the part of its name before any colon.
+const Functions& functions();
 
 struct Record {
   DType dtype{};
   std::vector<std::int64_t> sizes, strides;
   std::vector<double> elements;
 
-  /// On the default device.
-  Tensor tensor() const { return tg::tensor(elements, dtype).view(sizes); }
+  /// On the default device, with its strides.
+  Tensor tensor() const;
 };
 
 struct Example {
@@ -35,6 +37,9 @@ struct Example {
 
 const std::vector<Example>& examples();
 
+inline bool is_differentiable(const Tensor& x) { return x.is_floating_point() || x.is_complex(); }
+/// With both parts of each complex number.
+std::vector<double> elements_of(const Tensor& tensor);
 Tensor weights_like(const Tensor& like);
 
 /// Gradients of zero stand in for those of inputs that the output does not use.

@@ -270,9 +270,12 @@ Value view_adjoint(const Value& grad, const Shape& shape, const AffineMap& map,
   }
 
   const Shape& axes = summed.shape();
-  // Only strided views are shifted or diagonal, and once summed they show no element twice. Adding
-  // in place keeps the cost of a loop over slices linear.
-  if (!shifts.empty() || is_diagonal(rest, axes)) {
+  // Only strided views are shifted, diagonal or uneven, and once summed they show no element twice.
+  // Adding in place keeps the cost of a loop over slices linear.
+  const auto is_uneven = [&](const AffineRow& row) {
+    return !is_positional(row, axes) && digits_of(row, axes).size() > 2;
+  };
+  if (!shifts.empty() || is_diagonal(rest, axes) || std::ranges::any_of(rest, is_uneven)) {
     if (!onto.defined()) return update(zeros(), summed, rest, shifts);
     return update(onto, view(onto, axes, rest, shifts) + summed, rest, shifts);
   }

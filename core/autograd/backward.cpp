@@ -23,6 +23,7 @@ Arrival seed(const char* op, const Tensor& output, const Tensor& gradient) {
     check_shape(op, "the gradient", gradient, output.sym_sizes());
     return {entry, build::expand(build::cast(load(gradient), output.dtype()), output.sym_sizes())};
   }
+  if (output.is_complex()) fail("{}: a complex output needs a gradient to start from", op);
   if (output.sym_numel() != 1) {
     fail("{}: an output of shape {} needs a gradient to start from", op, shape_text(output));
   }
@@ -71,7 +72,7 @@ const Tensor& Tensor::requires_grad_(bool on) const {
     impl_->entry = nullptr;
     return *this;
   }
-  check_floating("requires_grad_", dtype());
+  check_differentiable("requires_grad_", dtype());
   impl_->base = nullptr;
   impl_->entry = std::make_shared<autograd::Entry>();
   impl_->entry->claimed = true;
@@ -119,7 +120,7 @@ Tensor Tensor::detach() const { return alias(impl()->cell, impl_->layout); }
 void Tensor::set_data(const Tensor& data) const {
   if (capture_observer) capture_observer->on_unrepeatable("set_data");
   if (!is_leaf()) fail("set_data: only a leaf can take other data; use copy_() or detach()");
-  if (requires_grad()) check_floating("set_data", data.dtype());
+  if (requires_grad()) check_differentiable("set_data", data.dtype());
   const TensorImpl& source = *data.impl();
   ++impl_->cell->epoch;
   impl_->cell = source.cell;

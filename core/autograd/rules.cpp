@@ -89,6 +89,19 @@ Value is_picked(const Value& index, const Shape& shape, int dim) {
   return expand(gather(positions, dim, index), shape) == expand(positions, shape);
 }
 
+/// For each element, the product of the others along `dims`. Zeros are set aside and not divided
+/// by; the sum of one or two of them stands for their factor, which keeps its own gradient right.
+Value product_of_others(const Value& x, const Dims& dims) {
+  const auto overall = [&](Fold fold, const Value& terms) {
+    return spread(reduce(fold, terms, dims), x.shape(), dims);
+  };
+  const Value is_zero = x == 0;
+  const Value factor = select(is_zero, 1, x), zero = select(is_zero, x, 0);
+  const Value other_zeros = overall(Fold::Sum, cast(is_zero, kInt32)) - cast(is_zero, kInt32);
+  const Value lone_zero = select(other_zeros == 1, overall(Fold::Sum, zero) - zero, 0);
+  return overall(Fold::Prod, factor) / factor * select(other_zeros == 0, 1, lone_zero);
+}
+
 /// The rule for each kind of node.
 struct Rules {
   const graph::Node& node;
@@ -142,7 +155,13 @@ struct Rules {
         b.grads[0] = spread(b.grad, shape, dims);
       }};
     }
-    ensure(op.fold != Fold::Prod, "a product brings its own rule");
+    if (op.fold == Fold::Prod) {
+      const auto rule = [dims = op.dims](Backward& b) {
+        const Value others = product_of_others(widen(b.saved[0]), dims);
+        b.grads[0] = spread(b.grad, others.shape(), dims) * cast(others, b.grad.dtype());
+      };
+      return {rule, {source(0)}};
+    }
     const auto share_among_equals = [dims = op.dims](Backward& b) {
       const Value& x = b.saved[0];
       const Value is_best = (x == spread(b.output, x.shape(), dims)) | is_nan(x);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "graph/check.hpp"
@@ -23,10 +24,12 @@ std::atomic<std::uint64_t> entries_made = 0;
 /// One pass over the part of the tape that its seeds reach.
 class Pass {
  public:
-  Pass(const std::vector<Arrival>& seeds, const std::vector<EntryRef>& targets) {
+  Pass(const std::vector<Arrival>& seeds, const std::vector<EntryRef>& targets,
+       std::uint64_t start) {
     for (const Arrival& seed : seeds) reach(seed.entry);
     // NOLINTNEXTLINE(modernize-loop-convert): the list grows
     for (std::size_t i = 0; i < order_.size(); ++i) {
+      if (order_[i]->entry->sequence < start) continue;
       for (const EntryRef& input : order_[i]->entry->inputs) reach(input);
     }
     std::ranges::sort(order_, {}, [](const State* state) { return state->entry->sequence; });
@@ -34,7 +37,8 @@ class Pass {
     for (State* state : order_) {
       const std::lock_guard lock(state->entry->mutex);
       if (targets.empty()) state->collects = !state->entry->owner.expired();
-      state->passes_on = std::ranges::any_of(state->entry->inputs,
+      state->passes_on = state->entry->sequence >= start &&
+                         std::ranges::any_of(state->entry->inputs,
                                              [&](const EntryRef& input) { return wants(input); });
     }
     for (const Arrival& seed : seeds) deliver(seed.entry, seed.grad);
@@ -43,7 +47,8 @@ class Pass {
   void run(bool keep_saved) {
     for (auto next = order_.rbegin(); next != order_.rend(); ++next) {
       State& state = **next;
-      if (state.passes_on && state.grad.defined()) pass_on(state, keep_saved);
+      const bool is_reached = state.grad.defined() || !state.output_grads.empty();
+      if (state.passes_on && is_reached) pass_on(state, keep_saved);
       if (!state.collects) state.grad = {};
     }
   }
@@ -62,6 +67,7 @@ class Pass {
   struct State {
     EntryRef entry;
     Value grad;
+    std::vector<Value> output_grads;
     bool collects = false;
     bool passes_on = false;
   };
@@ -78,8 +84,12 @@ class Pass {
     return state.collects || state.passes_on;
   }
 
-  void deliver(const EntryRef& entry, const Value& grad) {
-    Value& total = states_.at(entry.get()).grad;
+  void deliver(const EntryRef& entry, const Value& grad, int output_number = -1) {
+    if (!grad.defined()) return;
+    State& state = states_.at(entry.get());
+    if (output_number >= std::ssize(state.output_grads))
+      state.output_grads.resize(output_number + 1);
+    Value& total = output_number < 0 ? state.grad : state.output_grads[output_number];
     total = total.defined() ? total + grad : grad;
   }
 
@@ -100,9 +110,10 @@ class Pass {
     return backward;
   }
 
-  void pass_on(const State& state, bool keep_saved) {
+  void pass_on(State& state, bool keep_saved) {
     const std::vector<EntryRef>& inputs = state.entry->inputs;
     Backward backward = unpack(state, keep_saved);
+    backward.output_grads = std::move(state.output_grads);
     for (const EntryRef& input : inputs) backward.wants.push_back(wants(input));
     backward.grads.resize(inputs.size());
     Value unwanted;
@@ -111,7 +122,7 @@ class Pass {
     state.entry->step.rule(backward);
     received = std::move(backward.earlier);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (backward.wants[i]) deliver(inputs[i], backward.grads[i]);
+      if (backward.wants[i]) deliver(inputs[i], backward.grads[i], state.entry->step.output_number);
     }
   }
 
@@ -155,9 +166,52 @@ Value record(graph::NodeRef output, Sources inputs, Step step) {
   return {std::move(output), std::move(entry)};
 }
 
+std::vector<Value> record_several(std::vector<Value> outputs, std::vector<EntryRef> inputs,
+                                  Step step) {
+  if (!grad_enabled || std::ranges::count(inputs, nullptr) == std::ssize(inputs)) return outputs;
+  auto entry = std::make_shared<Entry>();
+  entry->inputs = std::move(inputs);
+  entry->step = std::move(step);
+  for (int i = 0; i < std::ssize(outputs); ++i) outputs[i] = output_of(entry, i, outputs[i].node);
+  return outputs;
+}
+
+Value output_of(const EntryRef& step, int number, graph::NodeRef node) {
+  if (!build::is_differentiable(node->dtype)) return {std::move(node), nullptr};
+  const Value whole{nullptr, step};
+  return record(std::move(node), {&whole},
+                {.rule = [](Backward& b) { b.grads[0] = b.grad; }, .output_number = number});
+}
+
+std::vector<EntryRef> entries_of(const std::vector<Value>& values) {
+  std::vector<EntryRef> entries;
+  entries.reserve(values.size());
+  for (const Value& value : values) entries.push_back(value.entry);
+  return entries;
+}
+
+std::uint64_t next_sequence() { return entries_made.load(std::memory_order_relaxed); }
+
+std::vector<EntryRef> sources_before(std::uint64_t start, std::vector<EntryRef> outputs) {
+  std::vector<EntryRef> sources;
+  std::unordered_set<const Entry*> met{nullptr};
+  while (!outputs.empty()) {
+    const EntryRef entry = std::move(outputs.back());
+    outputs.pop_back();
+    if (!met.insert(entry.get()).second) continue;
+    if (entry->sequence < start) {
+      sources.push_back(entry);
+    } else {
+      outputs.insert(outputs.end(), entry->inputs.begin(), entry->inputs.end());
+    }
+  }
+  return sources;
+}
+
 std::vector<Arrival> propagate(const std::vector<Arrival>& seeds,
-                               const std::vector<EntryRef>& targets, bool keep_saved) {
-  Pass pass(seeds, targets);
+                               const std::vector<EntryRef>& targets, bool keep_saved,
+                               std::uint64_t start) {
+  Pass pass(seeds, targets, start);
   pass.run(keep_saved);
   if (targets.empty()) return pass.collected();
   std::vector<Arrival> arrivals;

@@ -29,11 +29,13 @@ struct Backward {
   std::vector<Value> saved;
   Value output;
   std::vector<bool> wants;
-  /// With respect to each input. Those that are not wanted may stay undefined.
+  /// With respect to each input. One that stays undefined adds nothing.
   std::vector<Value> grads;
   /// What the first input has received from other steps, if anything. A rule that can add to it
   /// cheaply takes it, and includes it in `grads[0]`.
   Value earlier;
+  /// In place of `grad`, if the step has several outputs. Those past its end are undefined too.
+  std::vector<Value> output_grads;
 };
 
 /// How to differentiate one operation. The rule itself holds no Value, so that they can be freed.
@@ -41,6 +43,8 @@ struct Step {
   std::function<void(Backward&)> rule;
   std::vector<Value> saved;
   bool saves_output = false;
+  /// If not negative, this only stands for that output of its one input, a step with several.
+  int output_number = -1;
 };
 
 /// One step on the tape, or a leaf, which has no rule.
@@ -75,14 +79,27 @@ bool is_recorded(Sources inputs);
 /// of its own computes `output` from detached inputs, and then calls this.
 Value record(graph::NodeRef output, Sources inputs, Step step);
 
+/// As `record`, for a step with any number of inputs and outputs. Integers get no entry.
+std::vector<Value> record_several(std::vector<Value> outputs, std::vector<EntryRef> inputs,
+                                  Step step);
+/// Output `number` of such a step.
+Value output_of(const EntryRef& step, int number, graph::NodeRef node);
+std::vector<EntryRef> entries_of(const std::vector<Value>& values);
+
+/// Every entry that is made from now on has at least this number.
+std::uint64_t next_sequence();
+/// The entries numbered below `start` that `outputs` reach through no other such entry.
+std::vector<EntryRef> sources_before(std::uint64_t start, std::vector<EntryRef> outputs);
+
 struct Arrival {
   EntryRef entry;
   Value grad;
 };
 
 /// Sends gradients back from `seeds`. It returns those that reach `targets`, in their order, or
-/// with no targets those that reach an entry with an owner.
+/// with no targets those that reach an entry with an owner. Entries below `start` pass nothing on.
 std::vector<Arrival> propagate(const std::vector<Arrival>& seeds,
-                               const std::vector<EntryRef>& targets, bool keep_saved);
+                               const std::vector<EntryRef>& targets, bool keep_saved,
+                               std::uint64_t start = 0);
 
 }  // namespace tg::autograd

@@ -35,6 +35,8 @@ struct Node {
   Shape reduced;
   /// Values that reach kernels at run time: a Scalar's bits, or the shifts of a map's rows.
   std::vector<SymInt> parameters;
+  /// Until it is stored, it reads pinned memory, which others may change once an operation returns.
+  bool is_fleeting = false;
 
   // Once the node is shared, the rest belongs to the runtime, which reads and writes it under the
   // lock of the node's device. It drops the sources when it stores the value.

@@ -147,10 +147,15 @@ struct Copy {
   bool operator==(const Copy&) const = default;
 };
 
+/// The source's last dimension, of 2, as complex numbers. It never leaves the front end.
+struct Pairs {
+  bool operator==(const Pairs&) const = default;
+};
+
 }  // namespace op
 
-using Op =
-    std::variant<op::Input, op::Const, op::Scalar, op::Iota, op::Elementwise, op::Reshape, op::View,
-                 op::Update, op::Reduce, op::Contract, op::Gather, op::Scatter, op::Copy>;
+using Op = std::variant<op::Input, op::Const, op::Scalar, op::Iota, op::Elementwise, op::Reshape,
+                        op::View, op::Update, op::Reduce, op::Contract, op::Gather, op::Scatter,
+                        op::Copy, op::Pairs>;
 
 }  // namespace tg::graph

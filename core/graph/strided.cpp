@@ -133,14 +133,40 @@ bool is_row_major(const Layout& layout) {
   return true;
 }
 
+SymInt extent(const Layout& layout) {
+  SymInt last = layout.offset;
+  for (std::size_t dim = 0; dim < layout.sizes.size(); ++dim) {
+    last = last + (layout.sizes[dim] - 1) * layout.strides[dim];
+  }
+  return last + 1;
+}
+
+bool may_overlap(const Layout& layout) {
+  std::vector<std::pair<std::int64_t, std::int64_t>> steps;
+  for (std::size_t dim = 0; dim < layout.sizes.size(); ++dim) {
+    const std::int64_t size = layout.sizes[dim].hint();
+    if (size > 1 && layout.strides[dim] != 0)
+      steps.emplace_back(std::abs(layout.strides[dim]), size);
+  }
+  std::ranges::sort(steps);
+  std::int64_t reach = 0;
+  for (const auto& [stride, size] : steps) {
+    if (stride <= reach) return true;
+    reach += stride * (size - 1);
+  }
+  return false;
+}
+
 bool is_identity(const Layout& layout, const Shape& storage) {
-  return layout.offset.is_same(0) && is_same(layout.sizes, storage) && is_row_major(layout);
+  return !layout.has_pairs && layout.offset.is_same(0) && is_same(layout.sizes, storage) &&
+         is_row_major(layout);
 }
 
 std::optional<Layout> reshaped(const Layout& layout, const Shape& sizes) {
   if (is_same(layout.sizes, sizes)) return layout;
   Layout result = row_major(sizes);
   result.offset = layout.offset;
+  result.has_pairs = layout.has_pairs;
   if (layout.sizes.empty() || is_empty(layout.sizes)) return result;
 
   // From the inside out, hand each evenly spaced run of old dimensions to the new ones. A symbolic

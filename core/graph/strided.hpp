@@ -27,6 +27,8 @@ struct Layout {
   Shape sizes;
   Strides strides;
   SymInt offset;
+  /// Each position is two of the node's elements: a complex number.
+  bool has_pairs = false;
 };
 
 /// Throws if the sizes are past the limits of a tensor.
@@ -34,6 +36,12 @@ Layout row_major(Shape sizes);
 
 /// Whether the strides are those of `row_major`, wherever a stride matters.
 bool is_row_major(const Layout& layout);
+
+/// One more than the last position of a view that is not empty.
+SymInt extent(const Layout& layout);
+
+/// Whether two elements might share a position, other than by a stride of 0.
+bool may_overlap(const Layout& layout);
 
 /// Whether the view shows the node of this shape just as it is.
 bool is_identity(const Layout& layout, const Shape& storage);

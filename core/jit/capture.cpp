@@ -6,6 +6,7 @@
 #include "runtime/realize.hpp"
 #include "runtime/stored.hpp"
 #include "tensor/pending.hpp"
+#include "tensor/pin.hpp"
 
 namespace tg::replay {
 namespace {
@@ -82,6 +83,23 @@ void update_slots(const Capture& capture, Binding& binding, const Substitution& 
     } else {
       binding.cells[i]->store(std::move(node));
     }
+  }
+}
+
+/// A replay works on copies of pinned cells, and then writes back those that it changed.
+void load_pinned(const Binding& binding) {
+  for (const CellRef& cell : binding.cells) {
+    if (cell == nullptr || cell->pin() == nullptr) continue;
+    const NodeRef copy = cell->pin()->read();
+    settle(copy);
+    cell->store(copy);
+  }
+}
+
+void store_pinned(const Capture& capture, const Binding& binding) {
+  for (std::size_t i = 0; i < capture.slots.size(); ++i) {
+    const CellRef& cell = binding.cells[i];
+    if (capture.slots[i].result && cell->pin() != nullptr) cell->pin()->write(cell->load());
   }
 }
 
@@ -178,7 +196,9 @@ void Capture::draw(Binding& binding) const {
 detail::Packed Capture::run(Binding& binding) const {
   refuse_double_access(*this, binding);
   const Substitution variable = substitution(binding);
+  load_pinned(binding);
   update_slots(*this, binding, variable);
+  store_pinned(*this, binding);
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     if (!gradients[i].result) continue;
     const std::scoped_lock lock(binding.owners[i]->mutex);

@@ -24,7 +24,7 @@ std::int64_t max_offset(const graph::Layout& layout, const graph::Shape& storage
     if (layout.sizes[dim].max() == 0) return 0;
     last += (layout.sizes[dim].max() - 1) * layout.strides[dim];
   }
-  return elements - 1 - last;
+  return elements / (layout.has_pairs ? 2 : 1) - 1 - last;
 }
 
 }  // namespace
@@ -41,7 +41,7 @@ LayoutRef substitute(const LayoutRef& layout, const Substitution& variable) {
   if (!has_symbols(layout->sizes) && !layout->offset.is_symbolic()) return layout;
   return std::make_shared<const graph::Layout>(
       graph::Layout{substitute(layout->sizes, variable), layout->strides,
-                    graph::substitute(layout->offset, variable)});
+                    graph::substitute(layout->offset, variable), layout->has_pairs});
 }
 
 void store_all(const std::vector<graph::NodeRef>& nodes) {

@@ -35,8 +35,10 @@ Binding bind_arguments(const void* types, const Packed& arguments) {
   inputs.key.reserve(8 + 20 * arguments.tensors.size());
   inputs.tensors.reserve(arguments.tensors.size());
   inputs.cells.reserve(arguments.tensors.size());
-  inputs.key.insert(inputs.key.end(), {default_device_id(), std::bit_cast<std::uintptr_t>(types),
-                                       std::uint64_t{GradMode::is_enabled()}});
+  inputs.key.insert(inputs.key.end(),
+                    {default_device_id(), std::bit_cast<std::uintptr_t>(types),
+                     std::uint64_t{GradMode::is_enabled()},
+                     static_cast<std::uint64_t>(autocast_dtype().value_or(kBool))});
   for (const Tensor& tensor : arguments.tensors) {
     if (tensor.defined() && GradMode::is_enabled() && !tensor.is_leaf()) {
       fail(

@@ -4,8 +4,10 @@
 #include <limits>
 #include <numbers>
 
+#include "tensor/autocast.hpp"
 #include "tensor/checks.hpp"
 #include "tensor/impl.hpp"
+#include "tg/autograd.hpp"
 #include "tg/ops.hpp"
 
 namespace tg {
@@ -129,6 +131,13 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
                                     const Tensor& attn_mask, double dropout_p, bool is_causal,
                                     std::optional<double> scale) {
   const char* op = "scaled_dot_product_attention";
+  if (const auto dtype = autocast_dtype()) {
+    const Tensor q = autocast::lowered(query), k = autocast::lowered(key),
+                 v = autocast::lowered(value);
+    const Tensor mask = autocast::raised(attn_mask);
+    const AutocastGuard off(*dtype, false);
+    return scaled_dot_product_attention(q, k, v, mask, dropout_p, is_causal, scale);
+  }
   check_attention(op, query, key, value);
   const Value q = load(query);
   Value scores = build::matmul(op, q, load(key), true);
@@ -158,12 +167,13 @@ Tensor cross_entropy_loss(const Tensor& self, const Tensor& target, const Tensor
   const char* op = "cross_entropy";
   check_floating(op, self.dtype());
   const int class_dim = wrap_dim(op, self.dim() > 1 ? 1 : 0, self.dim());
-  check_alike(op, self, {weight});
+  const Tensor logits = autocast::raised(self);
+  check_alike(op, logits, {autocast::raised(weight)});
   check_shape(op, "the weight", weight, {self.sym_size(class_dim)});
   if (std::isnan(label_smoothing) || label_smoothing < 0 || label_smoothing > 1) {
     fail("{}: label_smoothing is {}, but must be in [0, 1]", op, label_smoothing);
   }
-  const DType dtype = promote_types(self.dtype(), target.dtype());
+  const DType dtype = promote_types(logits.dtype(), target.dtype());
   const auto load_wide = [&](const Tensor& tensor) { return cast(load(tensor), widened(dtype)); };
   const Prediction prediction{build::log_softmax(load_wide(self), {class_dim}), class_dim,
                               weight.defined() ? load_wide(weight) : Value(), label_smoothing};

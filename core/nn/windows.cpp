@@ -3,6 +3,7 @@
 #include <limits>
 #include <utility>
 
+#include "tensor/autocast.hpp"
 #include "tensor/bits.hpp"
 #include "tensor/checks.hpp"
 #include "tensor/impl.hpp"
@@ -167,18 +168,18 @@ Tensor max_pool(const char* op, int count, const Tensor& self, const IntArrayRef
 
 }  // namespace
 
-#define TG_WINDOW_OPS(count)                                                                    \
-  Tensor conv##count##d(const Tensor& input, const Tensor& weight, const Tensor& bias,          \
-                        const IntArrayRef& stride, const IntArrayRef& padding,                  \
-                        const IntArrayRef& dilation, std::int64_t groups) {                     \
-    return convolve("conv" #count "d", count, input, weight, bias, stride, padding, dilation,   \
-                    groups);                                                                    \
-  }                                                                                             \
-  Tensor max_pool##count##d(const Tensor& self, const IntArrayRef& kernel_size,                 \
-                            const IntArrayRef& stride, const IntArrayRef& padding,              \
-                            const IntArrayRef& dilation, bool ceil_mode) {                      \
-    return max_pool("max_pool" #count "d", count, self, kernel_size, stride, padding, dilation, \
-                    ceil_mode);                                                                 \
+#define TG_WINDOW_OPS(count)                                                                       \
+  Tensor conv##count##d(const Tensor& input, const Tensor& weight, const Tensor& bias,             \
+                        const IntArrayRef& stride, const IntArrayRef& padding,                     \
+                        const IntArrayRef& dilation, std::int64_t groups) {                        \
+    return convolve("conv" #count "d", count, autocast::lowered(input), autocast::lowered(weight), \
+                    autocast::lowered(bias), stride, padding, dilation, groups);                   \
+  }                                                                                                \
+  Tensor max_pool##count##d(const Tensor& self, const IntArrayRef& kernel_size,                    \
+                            const IntArrayRef& stride, const IntArrayRef& padding,                 \
+                            const IntArrayRef& dilation, bool ceil_mode) {                         \
+    return max_pool("max_pool" #count "d", count, self, kernel_size, stride, padding, dilation,    \
+                    ceil_mode);                                                                    \
   }
 TG_WINDOW_OPS(1)
 TG_WINDOW_OPS(2)

@@ -10,6 +10,7 @@
 #include "loader/registry.hpp"
 #include "runtime/debug.hpp"
 #include "runtime/exit.hpp"
+#include "runtime/foreign.hpp"
 #include "runtime/fork.hpp"
 #include "runtime/open_device.hpp"
 #include "runtime/settings.hpp"
@@ -171,6 +172,12 @@ Device default_device() {
 
 void set_default_device(Device device) { the_default = &device.impl(); }
 
+bool is_available(std::string_view dev) try {
+  return Device(dev).impl().driver.is_open();
+} catch (const Error&) {
+  return false;
+}
+
 std::vector<std::string> plugin_folders() {
   std::vector<std::string> folders;
   for (const auto& folder : settings::plugin_path()) folders.push_back(folder.string());
@@ -222,6 +229,7 @@ void set_memory_limit(Device device, std::int64_t bytes) {
 }
 
 void trim() {
+  runtime::release_imports();
   for (OpenDevice* device : open_devices()) {
     auto lock = device->lock();
     device->finish(lock);
@@ -231,6 +239,7 @@ void trim() {
 
 void shutdown() {
   if (runtime::forked()) return;  // The devices are the parent's to close.
+  runtime::release_imports();
   the_default = nullptr;
   with_devices([](Devices& devices) { devices.close_all(); });
 }

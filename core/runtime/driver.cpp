@@ -36,6 +36,26 @@ std::byte* Driver::host_pointer(tg_buffer* buffer) {
   return static_cast<std::byte*>(plugin_.allocator.host_pointer(device_, buffer));
 }
 
+tg_buffer* Driver::import_memory(const tg_native_memory& memory) {
+  if (plugin_.allocator.import_memory == nullptr) return nullptr;
+  tg_buffer* buffer = nullptr;
+  Sink error;
+  const tg_status status = plugin_.allocator.import_memory(device_, &memory, &buffer, error.get());
+  if (status == TG_DECLINED) return nullptr;
+  check(status, error, "import memory");
+  return buffer;
+}
+
+std::optional<tg_native_memory> Driver::export_memory(tg_buffer* buffer) {
+  if (plugin_.allocator.export_memory == nullptr) return std::nullopt;
+  tg_native_memory memory{sizeof memory};
+  Sink error;
+  const tg_status status = plugin_.allocator.export_memory(device_, buffer, &memory, error.get());
+  if (status == TG_DECLINED) return std::nullopt;
+  check(status, error, "export memory");
+  return memory;
+}
+
 std::optional<Compiled> Driver::compile(const tg_kernel& kernel, bool with_source,
                                         bool with_assembly) const {
   Sink blob;

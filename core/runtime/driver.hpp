@@ -55,6 +55,9 @@ class Driver {
   virtual void free(tg_buffer* buffer) { plugin_.allocator.free(device_, buffer); }
   /// Null if the host cannot reach the buffer.
   virtual std::byte* host_pointer(tg_buffer* buffer);
+  /// Null if the plugin cannot use the memory.
+  virtual tg_buffer* import_memory(const tg_native_memory& memory);
+  virtual std::optional<tg_native_memory> export_memory(tg_buffer* buffer);
   /// The first bytes of the buffer are about to hold a new value.
   virtual void renew(tg_buffer* /*buffer*/, std::uint64_t /*bytes*/) {}
 

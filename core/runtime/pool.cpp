@@ -60,6 +60,19 @@ BufferPool::Blocks::iterator BufferPool::take(std::uint64_t bytes) {
   return used_.begin();
 }
 
+BufferPool::Blocks::iterator BufferPool::adopt(tg_buffer* handle) {
+  const std::scoped_lock lock(mutex_);
+  used_.push_front({handle, driver_.host_pointer(handle)});
+  return used_.begin();
+}
+
+void BufferPool::free_import(const Buffer& buffer) {
+  driver_.wait(buffer.ticket());
+  driver_.free(buffer.block_->handle);
+  const std::scoped_lock lock(mutex_);
+  used_.erase(buffer.block_);
+}
+
 void BufferPool::grow(SizeClass& size_class, std::unique_lock<std::mutex>& lock) {
   const std::uint64_t bytes = size_class.bytes;
   if (size_class.evicted > 0) {

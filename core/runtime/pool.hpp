@@ -24,6 +24,8 @@ class BufferPool {
 
   /// Throws OutOfMemory if there is no room even with the pool empty.
   std::shared_ptr<Buffer> acquire(std::int64_t bytes);
+  /// Waits for the commands that use an imported buffer, and gives it back to the plugin.
+  void free_import(const Buffer& buffer);
   /// 0 for none.
   void set_limit(std::uint64_t bytes);
   /// Frees the idle buffers, and forgets the peak.
@@ -39,6 +41,7 @@ class BufferPool {
   struct Block {
     tg_buffer* handle = nullptr;
     std::byte* host = nullptr;
+    /// Null for an import.
     SizeClass* size_class = nullptr;
     /// Of the latest command that used it.
     tg_ticket ticket = 0;
@@ -57,6 +60,7 @@ class BufferPool {
   };
 
   Blocks::iterator take(std::uint64_t bytes);
+  Blocks::iterator adopt(tg_buffer* handle);
   void grow(SizeClass& size_class, std::unique_lock<std::mutex>& lock);
   void shrink_to(std::uint64_t total, std::unique_lock<std::mutex>& lock);
   void expire(std::unique_lock<std::mutex>& lock);
@@ -85,10 +89,16 @@ class BufferPool {
 class Buffer {
  public:
   Buffer(BufferPool& pool, std::int64_t bytes);
+  /// Imported memory, which goes to `free_import` before it is dropped.
+  Buffer(BufferPool& pool, std::int64_t bytes, tg_buffer* imported)
+      : pool_(pool), bytes_(bytes), block_(pool.adopt(imported)), is_imported_(true) {}
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
-  ~Buffer() { pool_.release(block_); }
+  ~Buffer() {
+    if (!is_imported_) pool_.release(block_);
+  }
 
+  bool is_imported() const { return is_imported_; }
   /// All of it, and never nothing, since drivers refuse an empty binding.
   tg_binding binding(std::uint32_t access) const { return {block_->handle, 0, bytes_, access, 0}; }
   /// Null if the host cannot reach it.
@@ -102,9 +112,11 @@ class Buffer {
   void refuse_if_spoiled() const;
 
  private:
+  friend class BufferPool;
   BufferPool& pool_;
   std::uint64_t bytes_;
   BufferPool::Blocks::iterator block_;
+  bool is_imported_ = false;
   bool spoiled_ = false;
 };
 

@@ -28,7 +28,7 @@ inline void publish(const graph::Node& node, std::shared_ptr<Stored> stored) {
 /// then get to it later, so this is safe to act on.
 inline bool may_overwrite(const graph::NodeRef& node, int references) {
   return node.use_count() <= references && node->stored.use_count() == 1 &&
-         node->stored->buffer.use_count() == 1;
+         node->stored->buffer.use_count() == 1 && !node->stored->buffer->is_imported();
 }
 
 /// A new Input on the buffer of a stored node, whose shape `shape` equals at the bounds.

@@ -53,6 +53,10 @@ class ValidatedDriver final : public Driver {
     return start == nullptr ? nullptr : start + guard_bytes_;
   }
 
+  // Others' memory has no guards, so it is copied.
+  tg_buffer* import_memory(const tg_native_memory& /*memory*/) override { return nullptr; }
+  std::optional<tg_native_memory> export_memory(tg_buffer* /*buffer*/) override { return {}; }
+
   void renew(tg_buffer* buffer, std::uint64_t bytes) override {
     Guarded& guarded = buffers_.at(buffer) = {bytes, guard_pattern(guard_bytes_, ++renewals_)};
     std::vector nans(std::min(bytes, longest_fill), std::byte{0xFF});

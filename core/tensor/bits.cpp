@@ -1,9 +1,11 @@
 #include "tensor/bits.hpp"
 
 #include <bit>
+#include <complex>
 #include <cstring>
 #include <limits>
 
+#include "tensor/pairs.hpp"
 #include "tg/sdk/dtype.hpp"
 
 namespace tg {
@@ -23,12 +25,13 @@ std::uint64_t truncate(double value) {
 }  // namespace
 
 std::uint64_t to_bits(const Scalar& number, DType dtype) {
+  dtype = build::part_dtype(dtype);
   const int type = static_cast<int>(dtype);
-  if (dtype == kBool) return number.to<bool>() ? 1 : 0;
+  if (dtype == kBool) return number.to<bool>() || number.imaginary_part() != 0 ? 1 : 0;
   if (dtype == kFloat64) return std::bit_cast<std::uint64_t>(number.to<double>());
   if (dtype == kFloat32) return std::bit_cast<std::uint32_t>(number.to<float>());
   if (is_floating_point(dtype)) return sdk::float_to_bits(type, number.to<float>());
-  const bool is_real = number.type() == kFloat64;
+  const bool is_real = number.type() >= kFloat64;
   return sdk::low_bits(type, is_real ? truncate(number.to<double>()) : number.to<std::uint64_t>());
 }
 
@@ -49,14 +52,28 @@ std::uint64_t highest_bits(DType dtype) {
   return to_bits(-1, dtype) >> (is_signed_integer(dtype) ? 1 : 0);
 }
 
+Scalar read_element(const std::byte* from, DType dtype) {
+  if (is_complex(dtype)) {
+    const DType part = build::part_dtype(dtype);
+    return std::complex(read_element(from, part).to<double>(),
+                        read_element(from + element_size(part), part).to<double>());
+  }
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, from, element_size(dtype));
+  return from_bits(bits, dtype);
+}
+
+void write_element(const Scalar& number, DType dtype, std::byte* to) {
+  const DType part = build::part_dtype(dtype);
+  const std::uint64_t bits = to_bits(number, part);
+  std::memcpy(to, &bits, element_size(part));
+  if (is_complex(dtype)) write_element(number.imaginary_part(), part, to + element_size(part));
+}
+
 void convert(std::span<const std::byte> data, DType from, std::span<std::byte> out, DType to) {
-  const auto in_size = static_cast<std::size_t>(element_size(from));
-  const auto out_size = static_cast<std::size_t>(element_size(to));
-  for (std::size_t i = 0; i < data.size() / in_size; ++i) {
-    std::uint64_t bits = 0;
-    std::memcpy(&bits, &data[i * in_size], in_size);
-    bits = to_bits(from_bits(bits, from), to);
-    std::memcpy(&out[i * out_size], &bits, out_size);
+  for (std::int64_t i = 0; i < std::ssize(data) / element_size(from); ++i) {
+    write_element(read_element(&data[i * element_size(from)], from), to,
+                  &out[i * element_size(to)]);
   }
 }
 

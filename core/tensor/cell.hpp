@@ -10,6 +10,8 @@
 
 namespace tg {
 
+class Pin;
+
 /// The storage that aliases share: its current version, whose row-major order is the logical order
 /// of memory. Dtype, device and shape never change. These calls tell no observer.
 class Cell {
@@ -31,11 +33,21 @@ class Cell {
     node_ = change(node_);
   }
 
+  /// Null unless others share the memory.
+  Pin* pin() const { return pin_.load(std::memory_order_acquire); }
+  /// At most once.
+  void set_pin(std::shared_ptr<Pin> pin) {
+    owned_pin_ = std::move(pin);
+    pin_.store(owned_pin_.get(), std::memory_order_release);
+  }
+
   /// Rises when a tensor leaves this cell or changes whether it requires a gradient. The same code
   /// may then build another graph.
   std::atomic<std::uint32_t> epoch = 0;
 
  private:
+  std::shared_ptr<Pin> owned_pin_;
+  std::atomic<Pin*> pin_ = nullptr;
   mutable std::mutex mutex_;
   graph::NodeRef node_;
 };

@@ -40,6 +40,24 @@ Shape checked_shape(const char* op, const SymIntArrayRef& sizes) {
   return graph::row_major(sizes).sizes;
 }
 
+graph::Layout checked_layout(const char* op, const IntArrayRef& sizes, const IntArrayRef& strides,
+                             std::int64_t offset) {
+  graph::Layout layout{checked_shape(op, sizes.vec()), strides, offset};
+  bool is_valid = sizes.size() == strides.size() && offset >= 0;
+  auto last = static_cast<double>(offset);
+  for (std::size_t dim = 0; is_valid && dim < sizes.size(); ++dim) {
+    is_valid = strides[dim] >= 0;
+    last += static_cast<double>(sizes[dim]) * static_cast<double>(strides[dim]);
+  }
+  if (!is_valid || last > 0x1p59) {
+    fail(
+        "{}: the shape {} cannot have the strides {} and the offset {}: there is a stride for each "
+        "dimension, nothing is negative, and the span is at most 2^59",
+        op, list_text(sizes), list_text(strides), offset);
+  }
+  return layout;
+}
+
 Shape broadcast_shapes(const char* op, const Shape& a, const Shape& b) {
   Shape shape = a.size() >= b.size() ? a : b;
   for (std::size_t back = 1; back <= std::min(a.size(), b.size()); ++back) {
@@ -83,8 +101,42 @@ void check_floating(const char* op, DType dtype) {
   }
 }
 
+void check_differentiable(const char* op, DType dtype) {
+  if (!is_complex(dtype)) check_floating(op, dtype);
+}
+
+void refuse_complex(const char* op, DType dtype) {
+  if (is_complex(dtype)) fail("{}: this is not defined for {}", op, to_string(dtype));
+}
+
+void refuse_bool(const char* op, DType dtype) {
+  if (dtype == kBool) fail("{}: this is not defined for bool; convert it with to()", op);
+}
+
+void refuse_floating(const char* op, DType dtype) {
+  if (build::is_differentiable(dtype)) {
+    fail("{}: expected integers or bools, but got {}", op, to_string(dtype));
+  }
+}
+
+void check_mask(const char* op, const Tensor& mask) {
+  if (mask.dtype() != kBool) {
+    fail("{}: the condition must be bool, but is {}", op, to_string(mask.dtype()));
+  }
+}
+
+void check_padding(const char* op, const Tensor& self, const IntArrayRef& pad) {
+  if (pad.size() % 2 != 0 || std::ssize(pad) > 2 * self.dim()) {
+    fail("{}: {} is not a pair for each of the last dimensions of {}", op, list_text(pad),
+         shape_text(self));
+  }
+}
+
 void check_fits(const char* op, const Scalar& number, DType dtype) {
-  if (dtype == kBool || is_floating_point(dtype) || number.integer().is_symbolic()) return;
+  if (number.imaginary_part() != 0 && !is_complex(dtype)) {
+    fail("{}: a complex value does not fit in {}", op, to_string(dtype));
+  }
+  if (dtype == kBool || build::is_differentiable(dtype) || number.integer().is_symbolic()) return;
   const auto value = number.to<double>();
   const auto highest = from_bits(highest_bits(dtype), dtype).to<double>();
   // As in PyTorch, a negative integer wraps into an unsigned dtype.

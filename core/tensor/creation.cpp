@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <utility>
 
 #include "runtime/realize.hpp"
 #include "tensor/bits.hpp"
 #include "tensor/checks.hpp"
 #include "tensor/impl.hpp"
+#include "tensor/pairs.hpp"
 #include "tensor/pending.hpp"
 #include "tg/ops.hpp"
 
@@ -20,6 +20,7 @@ using graph::Shape;
 /// The dtype that a C++ type stands for where none is given.
 DType inferred(DType type) {
   if (type == kFloat64) return kFloat32;
+  if (type == kComplex128) return kComplex64;
   return type == kInt32 ? kInt64 : type;
 }
 
@@ -50,9 +51,8 @@ void append(const TensorData& data, DType dtype, std::vector<std::byte>& out) {
   const std::size_t start = out.size();
   if (data.number) {
     check_fits("tensor", *data.number, dtype);
-    const std::uint64_t bits = to_bits(*data.number, dtype);
     out.resize(start + element_size(dtype));
-    std::memcpy(&out[start], &bits, out.size() - start);
+    write_element(*data.number, dtype, &out[start]);
   } else if (data.dtype) {
     out.resize(start + data.bytes.size() / element_size(*data.dtype) * element_size(dtype));
     convert(data.bytes, *data.dtype, std::span(out).subspan(start), dtype);
@@ -64,7 +64,10 @@ Tensor upload(std::span<const std::byte> data, DType dtype, Shape shape,
               const TensorOptions& options) {
   if (data.empty()) return zeros(shape, options.dtype(dtype));
   pending::note_upload(std::ssize(data));
-  return as_leaf(wrap(runtime::upload(data, dtype, std::move(shape), options.device())), options);
+  if (is_complex(dtype)) shape.emplace_back(2);
+  const Value stored{
+      runtime::upload(data, build::part_dtype(dtype), std::move(shape), options.device())};
+  return as_leaf(wrap(is_complex(dtype) ? build::as_complex(stored) : stored), options);
 }
 
 Tensor filled(const char* op, double number, const SymIntArrayRef& size,
@@ -158,8 +161,45 @@ Tensor ones_like(const Tensor& self, const TensorOptions& options) {
   });
 }
 
+Tensor eye(std::int64_t n, std::int64_t m, const TensorOptions& options) {
+  const Shape shape = checked_shape("eye", {n, m});
+  const auto position = [&](int dim) {
+    return build::coordinate(shape, dim, kInt64, options.device());
+  };
+  return as_leaf(wrap(build::cast(position(0) == position(1), options.dtype())), options);
+}
+
+Tensor linspace(double start, double end, std::int64_t steps, const TensorOptions& options) {
+  refuse_bool("linspace", options.dtype());
+  const Shape shape = checked_shape("linspace", steps);
+  if (!build::is_differentiable(options.dtype())) {
+    // Truncation would turn a float32's rounding into a whole step, and a device may lack float64.
+    start = std::trunc(start);
+    end = std::trunc(end);
+    const double step = (end - start) / static_cast<double>(std::max<std::int64_t>(steps - 1, 1));
+    std::vector<double> values(steps, start);
+    for (std::int64_t i = 1; i < steps; ++i) {
+      values[i] = i < steps / 2 ? start + step * static_cast<double>(i)
+                                : end - step * static_cast<double>(steps - 1 - i);
+    }
+    return tensor(values, options);
+  }
+  const DType real = build::widened(build::part_dtype(options.dtype()));
+  const Value position = build::iota(shape[0], kInt64, options.device());
+  const Value is_early =
+      position < build::size_like(position, std::max<std::int64_t>(steps / 2, 1));
+  const Value distance = build::cast(
+      build::select(is_early, position, position - build::size_like(position, steps - 1)), real);
+  const auto number = [&](double value) { return build::parameter_like(distance, value); };
+  const double step = steps > 1 ? (end - start) / static_cast<double>(steps - 1) : 0;
+  const Value values =
+      build::select(is_early, number(start), number(end)) + distance * number(step);
+  return as_leaf(wrap(build::cast(values, options.dtype())), options);
+}
+
 Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step,
               const TensorOptions& options) {
+  for (const Scalar* number : {&start, &end, &step}) refuse_complex("arange", number->type());
   const bool is_real =
       start.type() == kFloat64 || end.type() == kFloat64 || step.type() == kFloat64;
   const DType dtype = options.dtype_opt().value_or(is_real ? kFloat32 : kInt64);

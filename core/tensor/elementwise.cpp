@@ -5,7 +5,7 @@
 #include "autograd/tape.hpp"
 #include "tensor/checks.hpp"
 #include "tensor/operands.hpp"
-#include "tensor/pending.hpp"
+#include "tensor/pairs.hpp"
 #include "tg/ops.hpp"
 
 namespace tg {
@@ -27,21 +27,11 @@ Value build::sign(const Value& x) {
 }
 
 Value build::sigmoid(const Value& x) {
-  const auto rule = [](Backward& b) { b.grads[0] = b.grad * (b.output * (1 - b.output)); };
+  const auto rule = [](Backward& b) { b.grads[0] = b.grad * conj(b.output * (1 - b.output)); };
   return record((1 / (1 + exp(-x.detached()))).node, {&x}, {rule, {}, true});
 }
 
 namespace {
-
-void refuse_bool(const char* op, DType dtype) {
-  if (dtype == kBool) fail("{}: this is not defined for bool; convert it with to()", op);
-}
-
-void refuse_floating(const char* op, DType dtype) {
-  if (is_floating_point(dtype)) {
-    fail("{}: expected integers or bools, but got {}", op, to_string(dtype));
-  }
-}
 
 Tensor finish(const Value& value, const Tensor& self) { return wrap_like(value, {&self}); }
 
@@ -49,39 +39,18 @@ Tensor finish(const Value& value, const Operand& a, const Operand& b) {
   return wrap_like(value, {a.tensor(), b.tensor()});
 }
 
-/// Writes what `compute` returns, and lets go of it before any work is submitted.
-template <typename Compute>
-const Tensor& write_result(const char* op, const Tensor& self, const Compute& compute) {
-  {
-    const Value result = compute();
-    check_broadcasts_to(op, result.shape(), self.sym_sizes());
-    if (!can_cast(result.dtype(), self.dtype())) {
-      fail("{}: a {} result cannot be written to a tensor of {}", op, to_string(result.dtype()),
-           to_string(self.dtype()));
-    }
-    assign(op, self, cast(result, self.dtype()));
-  }
-  pending::submit_if_over_budget();
-  return self;  // NOLINT(bugprone-return-const-ref-from-parameter): it is the caller's *this
-}
-
-/// A function of reals, which rounds once even in a half type.
-template <typename Function>
-Tensor real_function(const Tensor& self, const Function& function) {
-  const DType dtype = floating(self.dtype());
-  return finish(cast(function(cast(load(self), build::widened(dtype))), dtype), self);
-}
-
 Tensor real_function(const Tensor& self, Alu alu) {
   return finish(unary(alu, cast(load(self), floating(self.dtype()))), self);
 }
 
 Tensor rounding(const char* op, const Tensor& self, Alu alu) {
+  refuse_complex(op, self.dtype());
   refuse_bool(op, self.dtype());
   return finish(self.is_floating_point() ? unary(alu, load(self)) : load(self), self);
 }
 
 Value rectify(const char* op, const Tensor& self) {
+  refuse_complex(op, self.dtype());
   refuse_bool(op, self.dtype());
   const Value x = load(self);
   const auto rule = [](Backward& b) { b.grads[0] = select(b.output <= 0, 0, b.grad); };
@@ -97,6 +66,7 @@ Value arithmetic(const char* op, Alu alu, const Operand& a, const Operand& b) {
   const Common common(op, {&a, &b});
   const DType dtype = alu == Alu::Div ? floating(common.dtype()) : common.dtype();
   if (dtype == kBool) alu = for_bools(op, alu);
+  if (alu == Alu::Max || alu == Alu::Min) refuse_complex(op, dtype);
   // A factor that is one number is not rounded to a half type first.
   const auto is_number = [](const Operand& x) { return !x.tensor() || x.tensor()->dim() == 0; };
   const bool scales = (alu == Alu::Mul || alu == Alu::Div) && (is_number(b) || !a.tensor());
@@ -110,7 +80,7 @@ Value arithmetic(const char* op, Alu alu, const Operand& a, const Operand& b) {
 Value add_multiple(const char* op, Alu alu, const Operand& a, const Operand& b,
                    const Scalar& alpha) {
   const Common common(op, {&a, &b});
-  if (alpha.type() == kFloat64 && !is_floating_point(common.dtype())) {
+  if (alpha.type() >= kFloat64 && !build::is_differentiable(common.dtype())) {
     fail("{}: alpha is {}, but must be an integer for {}", op, alpha.to<double>(),
          to_string(common.dtype()));
   }
@@ -130,6 +100,7 @@ Tensor bitwise(const char* op, Alu alu, const Operand& a, const Operand& b) {
 
 Value compare(const char* op, Alu alu, const Operand& a, const Operand& b) {
   const Common common(op, {&a, &b});
+  if (alu == Alu::Lt || alu == Alu::Le) refuse_complex(op, common.dtype());
   const DType dtype = common.dtype() == kBool ? kUInt8 : common.dtype();
   const Value x = common.load(a, dtype);
   return binary(alu, x, common.load(b, dtype));
@@ -163,18 +134,20 @@ Value power(const Operand& base, const Operand& exponent) {
   const Common common("pow", {&base, &exponent});
   refuse_bool("pow", common.dtype());
   const Value x = widen(common.load(base));
-  const bool is_known = !exponent.tensor() && !exponent.scalar().integer().is_symbolic();
+  const bool is_known = !exponent.tensor() && !exponent.scalar().integer().is_symbolic() &&
+                        exponent.scalar().imaginary_part() == 0;
+  const bool is_whole = !build::is_differentiable(x.dtype());
   int bits = static_cast<int>(8 * element_size(x.dtype()));
   if (is_known) {
     const auto number = exponent.scalar().to<double>();
-    if (number < 0 && !is_floating_point(x.dtype())) {
+    if (number < 0 && is_whole) {
       fail("pow: an integer cannot be raised to the negative power {}", number);
     }
     if (const Value y = simple_power(x, number); y.defined()) return cast(y, common.dtype());
     if (number >= 0 && number < 256) bits = 8;
   }
   const Value e = widen(common.load(exponent));
-  if (!is_floating_point(x.dtype())) return integer_power(x, e, bits);
+  if (is_whole) return integer_power(x, e, bits);
   return cast(binary(Alu::Pow, x, e), common.dtype());
 }
 
@@ -184,6 +157,7 @@ Value clamped(const char* op, const Tensor& self, const std::optional<Scalar>& m
   const Operand input(self), low(min.value_or(false)), high(max.value_or(false));
   const Common common(op, {&input, &low, &high});
   refuse_bool(op, common.dtype());
+  refuse_complex(op, common.dtype());
   const Value x = common.load(input);
   Value y = x.detached();
   if (min) y = binary(Alu::Max, y, common.load(low));
@@ -191,12 +165,6 @@ Value clamped(const char* op, const Tensor& self, const std::optional<Scalar>& m
   // Unlike that of maximum, the whole gradient passes at a bound.
   const auto rule = [](Backward& b) { b.grads[0] = select(b.saved[0] == b.output, b.grad, 0); };
   return record(y.node, {&x}, {rule, {x}, true});
-}
-
-void check_mask(const char* op, const Tensor& mask) {
-  if (mask.dtype() != kBool) {
-    fail("{}: the condition must be bool, but is {}", op, to_string(mask.dtype()));
-  }
 }
 
 void check_filler(const char* op, const Operand& value, DType dtype) {
@@ -235,10 +203,15 @@ Tensor Tensor::neg() const {
 
 Tensor Tensor::abs() const {
   refuse_bool("abs", dtype());
+  if (is_complex()) return finish(build::magnitude(load(*this)), *this);
   return finish(unary(Alu::Abs, load(*this)), *this);
 }
 
-Tensor Tensor::sign() const { return finish(build::sign(load(*this)), *this); }
+Tensor Tensor::sign() const {
+  refuse_complex("sign", dtype());
+  return finish(build::sign(load(*this)), *this);
+}
+
 Tensor Tensor::floor() const { return rounding("floor", *this, Alu::Floor); }
 Tensor Tensor::ceil() const { return rounding("ceil", *this, Alu::Ceil); }
 Tensor Tensor::trunc() const { return rounding("trunc", *this, Alu::Trunc); }
@@ -250,17 +223,21 @@ Tensor Tensor::log() const { return real_function(*this, Alu::Log); }
 Tensor Tensor::sin() const { return real_function(*this, Alu::Sin); }
 Tensor Tensor::cos() const { return real_function(*this, Alu::Cos); }
 Tensor Tensor::tanh() const { return real_function(*this, Alu::Tanh); }
-Tensor Tensor::erf() const { return real_function(*this, Alu::Erf); }
-Tensor Tensor::sigmoid() const { return real_function(*this, &build::sigmoid); }
+Tensor Tensor::sigmoid() const { return map_floats(*this, build::sigmoid); }
 Tensor Tensor::relu() const { return finish(rectify("relu", *this), *this); }
 Tensor Tensor::isnan() const { return ne(*this); }
 
+Tensor Tensor::erf() const {
+  refuse_complex("erf", dtype());
+  return real_function(*this, Alu::Erf);
+}
+
 Tensor Tensor::reciprocal() const {
-  return real_function(*this, [](const Value& x) { return 1 / x; });
+  return map_floats(*this, [](const Value& x) { return 1 / x; });
 }
 
 Tensor Tensor::rsqrt() const {
-  return real_function(*this, [](const Value& x) { return 1 / build::sqrt(x); });
+  return map_floats(*this, [](const Value& x) { return 1 / build::sqrt(x); });
 }
 
 Tensor Tensor::logical_not() const {
@@ -272,10 +249,6 @@ Tensor Tensor::bitwise_not() const {
   return finish(unary(Alu::Not, load(*this)), *this);
 }
 
-// Defines a free function of the operands `self` and `other`, and the member that calls it.
-#define TG_BINARY(name, result)                                             \
-  Tensor name(const Operand& self, const Operand& other) { return result; } \
-  Tensor Tensor::name(const Operand& other) const { return tg::name(*this, other); }
 TG_BINARY(add, finish(arithmetic("add", Alu::Add, self, other), self, other))
 TG_BINARY(sub, finish(arithmetic("sub", Alu::Sub, self, other), self, other))
 TG_BINARY(mul, finish(arithmetic("mul", Alu::Mul, self, other), self, other))
@@ -291,7 +264,6 @@ TG_BINARY(lt, finish(compare("lt", Alu::Lt, self, other), self, other))
 TG_BINARY(le, finish(compare("le", Alu::Le, self, other), self, other))
 TG_BINARY(gt, finish(compare("gt", Alu::Lt, other, self), self, other))
 TG_BINARY(ge, finish(compare("ge", Alu::Le, other, self), self, other))
-#undef TG_BINARY
 
 Tensor pow(const Operand& self, const Operand& exponent) {
   return finish(power(self, exponent), self, exponent);
@@ -358,7 +330,7 @@ const Tensor& Tensor::shared() const {
   if (impl().use_count() == 1 && impl_->cell.use_count() == 1) {
     fail(
         "assignment: the left side is a temporary copy, so nothing would see the write; to write "
-        "by a tensor of indices, use scatter()");
+        "by a tensor of indices, use index_put_()");
   }
   return *this;
 }

@@ -7,7 +7,10 @@
 #include "graph/check.hpp"
 #include "tensor/capture.hpp"
 #include "tensor/checks.hpp"
+#include "tensor/operands.hpp"
+#include "tensor/pairs.hpp"
 #include "tensor/pending.hpp"
+#include "tensor/pin.hpp"
 #include "tg/autograd.hpp"
 
 namespace tg {
@@ -17,8 +20,16 @@ using build::Dims;
 using graph::Layout;
 using graph::NodeRef;
 
+DType dtype_through(const Layout& layout, const graph::Node& storage) {
+  return layout.has_pairs ? build::complex_dtype(storage.dtype) : storage.dtype;
+}
+
+/// Null unless reads and writes of the cell have to go to foreign memory now.
+Pin* active_pin(const Cell& cell) { return capture_observer ? nullptr : cell.pin(); }
+
 Tensor on_new_cell(NodeRef node, LayoutRef layout, bool whole) {
-  const DType dtype = node->dtype;
+  settle(node);
+  const DType dtype = dtype_through(*layout, *node);
   const Device device = node->device;
   auto cell = std::make_shared<Cell>(std::move(node));
   if (capture_observer) capture_observer->on_create(cell);
@@ -28,6 +39,11 @@ Tensor on_new_cell(NodeRef node, LayoutRef layout, bool whole) {
 
 /// Wraps a value whose memory is laid out as `storage` is.
 Tensor wrap_as(const Value& value, NodeRef storage, LayoutRef layout, bool whole) {
+  if (build::is_complex(value)) {
+    storage = build::storable({storage, nullptr});
+    layout = std::make_shared<const Layout>(Layout{layout->sizes, layout->strides, 0, true});
+    whole = false;
+  }
   Tensor tensor = on_new_cell(std::move(storage), std::move(layout), whole);
   if (value.entry) set_history(tensor.impl(), value);
   return tensor;
@@ -92,7 +108,12 @@ void check_writable(const char* op, const TensorImpl& self, const TensorImpl& ba
     fail("{}: cannot write in place to {} leaf that requires a gradient; use a tg::NoGradGuard", op,
          &base == &self ? "a" : "a view of a");
   }
+  if (self.whole) return;
   const Layout& layout = *self.layout;
+  if (graph::may_overlap(layout)) {
+    fail("{}: the elements of this {} tensor with strides {} may share memory; clone() it first",
+         op, graph::to_string(layout.sizes), list_text(layout.strides));
+  }
   for (std::size_t dim = 0; dim < layout.sizes.size(); ++dim) {
     if (layout.strides[dim] == 0 && layout.sizes[dim].max() > 1) {
       fail("{}: the elements along dimension {} of this {} tensor share memory; clone() it first",
@@ -148,8 +169,9 @@ Tensor wrap_images(const Value& value, const Tensor& model) {
 Tensor alias(CellRef cell, LayoutRef layout) {
   const NodeRef node = cell->load();
   const bool whole = graph::is_identity(*layout, node->shape);
-  return Tensor(std::make_shared<TensorImpl>(std::move(cell), std::move(layout), node->dtype,
-                                             node->device, whole));
+  const DType dtype = dtype_through(*layout, *node);
+  return Tensor(
+      std::make_shared<TensorImpl>(std::move(cell), std::move(layout), dtype, node->device, whole));
 }
 
 Tensor view_of(const Tensor& self, Layout layout) {
@@ -162,7 +184,8 @@ Tensor view_of(const Tensor& self, Layout layout) {
 NodeRef storage_of(const Tensor& tensor) {
   const CellRef& cell = tensor.impl()->cell;
   if (capture_observer) capture_observer->on_read(cell);
-  return cell->load();
+  Pin* const pin = active_pin(*cell);
+  return pin ? pin->read() : cell->load();
 }
 
 NodeRef value_of(const Tensor& tensor) {
@@ -176,12 +199,16 @@ autograd::EntryRef history_of(const Tensor& tensor) {
   const std::shared_ptr<TensorImpl>& base = owner_of_history(tensor);
   if (base == self) return self->entry;
   const std::lock_guard lock(self->mutex);
-  if (self->writes != base->writes) {
-    const AutoGradMode recording(true);
-    set_history(self, build::read(storage_with_history(*base, storage_of(tensor)), *self->layout));
-    self->writes = base->writes;
-  }
+  if (self->writes != base->writes) take_history_from_base(tensor);
   return self->entry;
+}
+
+void take_history_from_base(const Tensor& view) {
+  const std::shared_ptr<TensorImpl>& self = view.impl();
+  const AutoGradMode recording(true);
+  set_history(self,
+              build::read(storage_with_history(*self->base, storage_of(view)), *self->layout));
+  self->writes = self->base->writes;
 }
 
 void set_history(const std::shared_ptr<TensorImpl>& tensor, const Value& value) {
@@ -211,14 +238,35 @@ void assign(const char* op, const Tensor& self, const Value& value) {
   }
   const Value part = build::expand(value, target.layout->sizes);
   if (GradMode::is_enabled() && (part.entry || base->entry)) record_write(self.impl(), base, part);
-  if (target.whole) {
-    target.cell->store(part.node);
-  } else {
-    target.cell->modify([&](const NodeRef& storage) {
-      return build::write({storage, nullptr}, *target.layout, part.detached()).node;
-    });
+  const auto change = [&](const NodeRef& storage) {
+    return build::write({storage, nullptr}, *target.layout, part.detached()).node;
+  };
+  if (Pin* const pin = active_pin(*target.cell)) {
+    target.whole ? pin->write(part.node) : pin->modify(change);
+    return;
   }
+  settle(build::storable(part));
+  target.whole ? target.cell->store(part.node) : target.cell->modify(change);
   pending::note_write(target.cell);
+}
+
+const Tensor& write_result(const char* op, const Tensor& self,
+                           const std::function<Value()>& compute) {
+  {
+    const Value result = compute();
+    check_broadcasts_to(op, result.shape(), self.sym_sizes());
+    if (!can_cast(result.dtype(), self.dtype())) {
+      fail("{}: a {} result cannot be written to a tensor of {}", op, to_string(result.dtype()),
+           to_string(self.dtype()));
+    }
+    assign(op, self, build::cast(result, self.dtype()));
+  }
+  pending::submit_if_over_budget();
+  return self;  // NOLINT(bugprone-return-const-ref-from-parameter): it is the caller's *this
+}
+
+const Tensor& Tensor::take(const char* op, Tensor result) const {
+  return write_result(op, *this, [&] { return load(std::exchange(result, {})); });
 }
 
 const std::shared_ptr<TensorImpl>& Tensor::impl() const {
@@ -244,8 +292,8 @@ std::int64_t Tensor::stride(std::int64_t dim) const {
   return strides()[wrap_dim("stride", dim, this->dim())];
 }
 
-std::vector<std::int64_t> Tensor::sizes() const {
-  std::vector<std::int64_t> values;
+IntArrayRef Tensor::sizes() const {
+  IntArrayRef values;
   for (const SymInt& size : sym_sizes()) values.push_back(size.value());
   return values;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <mutex>
@@ -77,11 +78,17 @@ inline Tensor as_leaf(Tensor tensor, const TensorOptions& options) {
 /// The caller checks the budget of pending work, when no Value keeps an old version alive.
 void assign(const char* op, const Tensor& self, const Value& value);
 
+/// Writes what `compute` returns, and lets go of it before any work is submitted.
+const Tensor& write_result(const char* op, const Tensor& self,
+                           const std::function<Value()>& compute);
+
 /// A view of `self`. It has no history until `set_history` gives it some.
 Tensor view_of(const Tensor& self, graph::Layout layout);
 
 /// Where the gradient of the tensor's present value goes. Null if it needs none.
 autograd::EntryRef history_of(const Tensor& tensor);
+/// Gives a view the history of the elements of its base that it shows.
+void take_history_from_base(const Tensor& view);
 /// Makes the value's entry the tensor's own.
 void set_history(const std::shared_ptr<TensorImpl>& tensor, const Value& value);
 

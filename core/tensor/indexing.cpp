@@ -7,6 +7,7 @@
 #include "tensor/bits.hpp"
 #include "tensor/checks.hpp"
 #include "tensor/impl.hpp"
+#include "tensor/pairs.hpp"
 #include "tg/ops.hpp"
 
 namespace tg {
@@ -69,9 +70,22 @@ Tensor scattered(const char* op, const Tensor& self, std::int64_t dim, const Ten
     check_fits(op, src.scalar(), self.dtype());
     part = build::parameter(src.scalar(), self.dtype(), places.shape(), self.device());
   }
-  const DType dtype = add && self.dtype() == kBool ? kInt64 : self.dtype();
-  const Value result = build::scatter(cast(base, dtype), d, places, cast(part, dtype), add);
-  return wrap_like(build::reshape(cast(result, self.dtype()), self.sym_sizes()), {&self});
+  return wrap_like(build::reshape(build::scatter(base, d, places, part, add), self.sym_sizes()),
+                   {&self});
+}
+
+/// Writes or adds slice i of `source` along `dim` to slice `index[i]` of `self`.
+Tensor put_slices(const char* op, const Tensor& self, std::int64_t dim, const Tensor& index,
+                  const Operand& source, bool add) {
+  const int d = indexed_dim(op, self, dim);
+  if (index.dim() > 1)
+    fail("{}: the index must have one dimension, but is {}", op, shape_text(index));
+  Shape shape = self.dim() > 0 ? self.sym_sizes() : Shape{1};
+  shape[d] = index.sym_numel();
+  if (source.tensor() && self.dim() > 0) check_shape(op, "the source", *source.tensor(), shape);
+  Shape line(shape.size(), 1);
+  line[d] = shape[d];
+  return scattered(op, self, d, index.reshape(line).expand(shape), source, add);
 }
 
 /// `whole` with `part` from `start` on along `dim`, as a selection, which fuses with its users.
@@ -119,15 +133,6 @@ Value join(const std::vector<Value>& parts, int dim) {
 
 }  // namespace
 
-Tensor Tensor::operator[](const Tensor& index) const {
-  wrap_dim("index", 0, dim());
-  Value rows = build::reshape(load_index("index", *this, 0, index), {index.sym_numel()});
-  rows = build::select(rows < 0, rows + build::size_like(rows, sym_size(0)), rows);
-  Shape shape = index.sym_sizes();
-  shape.insert(shape.end(), sym_sizes().begin() + 1, sym_sizes().end());
-  return wrap(build::reshape(take_slices(load(*this), 0, rows), shape));
-}
-
 Tensor Tensor::index_select(std::int64_t dim, const Tensor& index) const {
   const int d = wrap_dim("index_select", dim, this->dim());
   if (index.dim() > 1) {
@@ -151,6 +156,21 @@ Tensor Tensor::scatter(std::int64_t dim, const Tensor& index, const Operand& src
 
 Tensor Tensor::scatter_add(std::int64_t dim, const Tensor& index, const Tensor& src) const {
   return scattered("scatter_add", *this, dim, index, src, true);
+}
+
+Tensor Tensor::index_add(std::int64_t dim, const Tensor& index, const Tensor& source,
+                         const Scalar& alpha) const {
+  const bool is_one = alpha.type() == kInt64 && alpha.integer().is_same(1);
+  return put_slices("index_add", *this, dim, index, is_one ? source : source * alpha, true);
+}
+
+Tensor Tensor::index_copy(std::int64_t dim, const Tensor& index, const Tensor& source) const {
+  return put_slices("index_copy", *this, dim, index, source, false);
+}
+
+Tensor Tensor::index_fill(std::int64_t dim, const Tensor& index, const Scalar& value) const {
+  const SymInt size = this->dim() > 0 ? sym_size(indexed_dim("index_fill", *this, dim)) : 1;
+  return put_slices("index_fill", *this, dim, where(index < 0, index + size, index), value, false);
 }
 
 Tensor cat(const std::vector<Tensor>& tensors, std::int64_t dim) {
@@ -191,11 +211,8 @@ Tensor stack(const std::vector<Tensor>& tensors, std::int64_t dim) {
 
 Tensor constant_pad_nd(const Tensor& self, const IntArrayRef& pad, const Scalar& value) {
   const char* op = "constant_pad_nd";
-  if (pad.size() % 2 != 0 || std::ssize(pad) > 2 * self.dim()) {
-    fail("{}: {} is not a pair for each of the last dimensions of {}", op, list_text(pad),
-         shape_text(self));
-  }
-  check_fits(op, value, self.dtype());
+  check_padding(op, self, pad);
+  check_fits(op, value, build::part_dtype(self.dtype()));
   Shape shape = self.sym_sizes();
   graph::AffineMap map = graph::identity_map(shape.size());
   for (std::size_t pair = 0; pair < pad.size() / 2; ++pair) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "tensor/checks.hpp"
+#include "tensor/pairs.hpp"
 #include "tg/ops.hpp"
 
 namespace tg {
@@ -11,6 +12,7 @@ namespace {
 
 int category(DType dtype) {
   if (dtype == kBool) return 0;
+  if (is_complex(dtype)) return 3;
   return is_floating_point(dtype) ? 2 : 1;
 }
 
@@ -19,11 +21,16 @@ using MaybeDType = std::optional<DType>;
 void promote_into(MaybeDType& all, DType one) { all = all ? promote_types(*all, one) : one; }
 
 MaybeDType unless_outranked(MaybeDType major, MaybeDType minor) {
+  // A complex number takes on the precision of the floats that it meets.
+  if (major && minor && is_floating_point(*major) && is_complex(*minor)) {
+    return build::complex_dtype(*major);
+  }
   return !major || (minor && category(*minor) > category(*major)) ? minor : major;
 }
 
 DType default_dtype(const Scalar& number) {
   if (number.type() == kFloat64) return kFloat32;
+  if (number.type() == kComplex128) return kComplex64;
   return number.type() == kBool ? kBool : kInt64;
 }
 
@@ -32,6 +39,7 @@ DType default_dtype(const Scalar& number) {
 DType promote_types(DType a, DType b) {
   if (a > b) std::swap(a, b);
   if (a == kFloat16 && b == kBFloat16) return kFloat32;
+  if (a == kFloat64 && b == kComplex64) return kComplex128;
   const bool mixes_signs =
       category(a) == 1 && category(b) == 1 && is_signed_integer(a) != is_signed_integer(b);
   if (!mixes_signs) return b;
@@ -43,6 +51,12 @@ DType promote_types(DType a, DType b) {
 }
 
 bool can_cast(DType from, DType to) { return category(from) <= category(to); }
+
+Tensor map_floats(const Tensor& self, Value (*function)(const Value&)) {
+  const DType dtype = floating(self.dtype());
+  const Value x = build::cast(load(self), build::widened(dtype));
+  return wrap_like(build::cast(function(x), dtype), {&self});
+}
 
 Common::Common(const char* op, std::initializer_list<const Operand*> operands,
                const Tensor* condition) {

@@ -17,7 +17,7 @@ class Common {
          const Tensor* condition = nullptr);
 
   /// PyTorch's: tensors outrank those of no dimensions, and those outrank numbers, except that
-  /// a float always beats an integer, and an integer a bool.
+  /// a complex number always beats a float, a float an integer, and an integer a bool.
   DType dtype() const { return dtype_; }
   Value load(const Operand& operand, DType dtype) const;
   Value load(const Operand& operand) const { return load(operand, dtype_); }
@@ -34,7 +34,17 @@ class Common {
 };
 
 /// Integers and bools become float32.
-inline DType floating(DType dtype) { return is_floating_point(dtype) ? dtype : kFloat32; }
+inline DType floating(DType dtype) { return build::is_differentiable(dtype) ? dtype : kFloat32; }
+/// Integers and bools become int64.
+inline DType summed_dtype(DType dtype) { return build::is_differentiable(dtype) ? dtype : kInt64; }
+
+/// A function of floating numbers, which rounds once even in a half type.
+Tensor map_floats(const Tensor& self, Value (*function)(const Value&));
+
+/// Defines a free function of the operands `self` and `other`, and the member that calls it.
+#define TG_BINARY(name, result)                                             \
+  Tensor name(const Operand& self, const Operand& other) { return result; } \
+  Tensor Tensor::name(const Operand& other) const { return tg::name(*this, other); }
 
 /// Whether a result may be written to a tensor of dtype `to` with no explicit conversion.
 bool can_cast(DType from, DType to);

@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "runtime/foreign.hpp"
 #include "runtime/open_device.hpp"
 #include "runtime/realize.hpp"
 #include "tensor/capture.hpp"
@@ -64,6 +65,7 @@ void submit(std::vector<graph::NodeRef> roots) {
   std::erase_if(roots, [](const graph::NodeRef& root) { return graph::is_empty(root->shape); });
   for (const graph::NodeRef& root : roots) note_device(root->device);
   runtime::realize(roots);
+  runtime::release_imports();
 }
 
 void submit_if_over_budget() {
@@ -82,9 +84,13 @@ Uncut::~Uncut() { --uncut_scopes; }
 
 }  // namespace pending
 
+namespace {
+bool is_pinned(const Tensor& tensor) { return tensor.impl()->cell->pin() != nullptr; }
+}  // namespace
+
 const Tensor& Tensor::realize() const {
   std::vector<graph::NodeRef> roots;
-  roots.push_back(storage_of(*this));
+  if (!is_pinned(*this)) roots.push_back(storage_of(*this));
   pending::submit(std::move(roots));
   return *this;
 }
@@ -92,7 +98,9 @@ const Tensor& Tensor::realize() const {
 void realize(const std::vector<Tensor>& tensors) {
   std::vector<graph::NodeRef> roots;
   roots.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) roots.push_back(storage_of(tensor));
+  for (const Tensor& tensor : tensors) {
+    if (!is_pinned(tensor)) roots.push_back(storage_of(tensor));
+  }
   pending::submit(std::move(roots));
 }
 

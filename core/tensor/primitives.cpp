@@ -7,6 +7,7 @@
 #include "graph/check.hpp"
 #include "graph/symbol.hpp"
 #include "tensor/bits.hpp"
+#include "tensor/pairs.hpp"
 #include "tensor/pending.hpp"
 #include "tensor/value.hpp"
 
@@ -23,9 +24,16 @@ std::shared_ptr<Node> make_node(graph::Op op, DType dtype, Shape shape, Device d
                                 Sources sources = {}) {
   std::vector<graph::NodeRef> nodes;
   nodes.reserve(sources.size());
-  for (const Value* source : sources) nodes.push_back(source->node);
+  bool is_fleeting = false;
+  for (const Value* source : sources) {
+    nodes.push_back(source->node);
+    is_fleeting = is_fleeting || (source->node->is_fleeting && !source->node->published);
+  }
   pending::note_work();
-  return std::make_shared<Node>(std::move(op), dtype, std::move(shape), device, std::move(nodes));
+  auto node =
+      std::make_shared<Node>(std::move(op), dtype, std::move(shape), device, std::move(nodes));
+  node->is_fleeting = is_fleeting;
+  return node;
 }
 
 /// What a node is when it, or one of its sources, has no elements. The compiler never sees those.
@@ -85,10 +93,18 @@ bool stays_within(const graph::AffineRow& row, const Shape& axes, const SymInt& 
 }  // namespace
 
 Value constant_bits(std::uint64_t bits, DType dtype, Shape shape, Device device) {
+  if (is_complex(dtype)) {
+    const Value re = constant_bits(bits, part_dtype(dtype), std::move(shape), device);
+    return complex(re, constant_like(re, 0));
+  }
   return {make_node(op::Const{bits}, dtype, std::move(shape), device), nullptr};
 }
 
 Value parameter(const Scalar& number, DType dtype, Shape shape, Device device) {
+  if (is_complex(dtype)) {
+    const Value re = parameter(number, part_dtype(dtype), std::move(shape), device);
+    return complex(re, parameter_like(re, number.imaginary_part()));
+  }
   const bool is_symbolic = number.integer().is_symbolic();
   auto node = make_node(op::Scalar{}, is_symbolic ? kInt64 : dtype, std::move(shape), device);
   node->parameters = {is_symbolic ? number.integer()
@@ -102,11 +118,13 @@ Value iota(const SymInt& size, DType dtype, Device device) {
 }
 
 Value unary(Alu alu, const Value& x) {
+  if (is_complex(x)) return pairs::unary(alu, x);
   return apply(op::Elementwise{alu}, x.dtype(), x.shape(), {&x});
 }
 
 Value binary(Alu alu, const Value& a, const Value& b) {
   ensure(a.dtype() == b.dtype() && is_same(a.shape(), b.shape()), "operands are alike");
+  if (is_complex(a)) return pairs::binary(alu, a, b);
   const bool compares = alu == Alu::Eq || alu == Alu::Ne || alu == Alu::Lt || alu == Alu::Le;
   return apply(op::Elementwise{alu}, compares ? kBool : a.dtype(), a.shape(), {&a, &b});
 }
@@ -115,23 +133,36 @@ Value select(const Value& condition, const Value& a, const Value& b) {
   ensure(a.dtype() == b.dtype() && is_same(a.shape(), b.shape()) &&
              is_same(a.shape(), condition.shape()),
          "operands are alike");
+  if (is_complex(a)) return pairs::select(condition, a, b);
   return apply(op::Elementwise{Alu::Select}, a.dtype(), a.shape(), {&condition, &a, &b});
 }
 
 Value cast(const Value& x, DType dtype) {
-  return x.dtype() == dtype ? x : apply(op::Elementwise{Alu::Cast}, dtype, x.shape(), {&x});
+  if (x.dtype() == dtype) return x;
+  if (is_complex(x) || is_complex(dtype)) return pairs::cast(x, dtype);
+  return apply(op::Elementwise{Alu::Cast}, dtype, x.shape(), {&x});
+}
+
+Value bitcast(const Value& x, DType dtype) {
+  const Value bits = x.detached();
+  return apply(op::Elementwise{Alu::Bitcast}, dtype, x.shape(), {&bits});
 }
 
 Value regroup(const Value& x, const Shape& shape) {
-  return is_same(x.shape(), shape) ? x : apply(op::Reshape{}, x.dtype(), shape, {&x});
+  if (is_same(x.shape(), shape)) return x;
+  return is_complex(x) ? pairs::regroup(x, shape) : apply(op::Reshape{}, x.dtype(), shape, {&x});
 }
 
 Value view(const Value& x, Shape shape, AffineMap map, std::vector<SymInt> shifts) {
   if (is_identity(map, shape, x.shape())) return x;
+  if (is_complex(x)) return pairs::view(x, shape, map, std::move(shifts));
   return apply(op::View{std::move(map)}, x.dtype(), std::move(shape), {&x}, std::move(shifts));
 }
 
 Value padded_view(const Value& x, Shape shape, AffineMap map, std::uint64_t fill) {
+  if (is_complex(x)) {
+    return complex(padded_view(real(x), shape, map, fill), padded_view(imag(x), shape, map));
+  }
   for (std::size_t dim = 0; dim < map.size(); ++dim) {
     if (!stays_within(map[dim], shape, x.shape()[dim])) {
       return apply(op::View{std::move(map), true, fill}, x.dtype(), std::move(shape), {&x});
@@ -141,12 +172,14 @@ Value padded_view(const Value& x, Shape shape, AffineMap map, std::uint64_t fill
 }
 
 Value update(const Value& base, const Value& part, AffineMap map, std::vector<SymInt> shifts) {
+  if (is_complex(base)) return pairs::update(base, part, map, std::move(shifts));
   return apply(op::Update{std::move(map)}, base.dtype(), base.shape(), {&base, &part},
                std::move(shifts));
 }
 
 Value reduce(Fold fold, const Value& x, const Dims& dims) {
   const bool locates = fold == Fold::ArgMax || fold == Fold::ArgMin;
+  if (is_complex(x)) return pairs::reduce(fold, x, dims);
   if (dims.empty()) return locates ? constant_bits(0, kInt64, x.shape(), x.device()) : x;
   if (x.dtype() == kBool)
     return cast(reduce(fold, cast(x, kUInt8), dims), locates ? kInt64 : kBool);
@@ -156,6 +189,7 @@ Value reduce(Fold fold, const Value& x, const Dims& dims) {
 
 Value contract(const Value& a, AffineMap a_map, const Value& b, AffineMap b_map, Shape shape,
                Shape reduced) {
+  if (is_complex(a)) return pairs::contract(a, a_map, b, b_map, shape, reduced);
   const DType dtype = widened(a.dtype());
   auto node = make_node(op::Contract{{std::move(a_map), std::move(b_map)}, dtype}, dtype,
                         std::move(shape), a.device(), {&a, &b});
@@ -164,6 +198,7 @@ Value contract(const Value& a, AffineMap a_map, const Value& b, AffineMap b_map,
 }
 
 Value gather(const Value& x, int dim, const Value& index) {
+  if (is_complex(x)) return pairs::gather(x, dim, index);
   Shape reached = index.shape();
   reached[dim] = x.shape()[dim];
   const Value source = view(x, reached, graph::identity_map(reached.size()));
@@ -171,11 +206,13 @@ Value gather(const Value& x, int dim, const Value& index) {
 }
 
 Value scatter(const Value& base, int dim, const Value& index, const Value& part, bool add) {
+  if (is_complex(base)) return pairs::scatter(base, dim, index, part, add);
   return apply(op::Scatter{dim, add}, base.dtype(), base.shape(), {&base, &index, &part});
 }
 
 Value copy_to(const Value& x, Device device) {
   if (x.device() == device) return x;
+  if (is_complex(x)) return as_complex(copy_to(as_real(x), device));
   return finish(make_node(op::Copy{}, x.dtype(), x.shape(), device, {&x}), {&x});
 }
 

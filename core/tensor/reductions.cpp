@@ -1,6 +1,10 @@
+#include <cmath>
+
 #include "autograd/tape.hpp"
+#include "tensor/autocast.hpp"
 #include "tensor/checks.hpp"
-#include "tensor/impl.hpp"
+#include "tensor/operands.hpp"
+#include "tensor/pairs.hpp"
 
 namespace tg {
 
@@ -53,9 +57,15 @@ Value softmax_rows(const Value& x, const Dims& dims) {
 /// The dimensions that one call reduces.
 struct Reduced {
   Reduced(const char* op, const Tensor& self, const IntArrayRef& dim, bool keepdim)
-      : op(op), shape(self.sym_sizes()), dims(wrap_dims(op, dim, self.dim())), keepdim(keepdim) {}
+      : op(op),
+        dtype(self.dtype()),
+        shape(self.sym_sizes()),
+        dims(wrap_dims(op, dim, self.dim())),
+        keepdim(keepdim) {}
 
-  void refuse_empty() const {
+  /// Refuses what has no greatest element.
+  void check_ordered() const {
+    refuse_complex(op, dtype);
     for (const int dim : dims) {
       if (shape[dim] == 0) {
         fail("{}: dimension {} of {} has no elements", op, dim, graph::to_string(shape));
@@ -71,19 +81,20 @@ struct Reduced {
   }
 
   const char* op;
+  DType dtype;
   const Shape& shape;
   Dims dims;
   bool keepdim;
 };
 
 Tensor extreme(Fold fold, const Tensor& self, const Reduced& reduced) {
-  reduced.refuse_empty();
+  reduced.check_ordered();
   return reduced.finish(build::reduce(fold, load(self), reduced.dims));
 }
 
 std::tuple<Tensor, Tensor> extreme_and_index(Fold fold, const Tensor& self,
                                              const Reduced& reduced) {
-  reduced.refuse_empty();
+  reduced.check_ordered();
   const Value x = load(self);
   const Value index =
       build::reduce(fold == Fold::Max ? Fold::ArgMax : Fold::ArgMin, x, reduced.dims);
@@ -93,7 +104,7 @@ std::tuple<Tensor, Tensor> extreme_and_index(Fold fold, const Tensor& self,
 Tensor index_of_extreme(const char* op, Fold fold, const Tensor& self,
                         std::optional<std::int64_t> dim, bool keepdim) {
   const Reduced reduced(op, self, dim ? IntArrayRef(*dim) : IntArrayRef(), keepdim);
-  reduced.refuse_empty();
+  reduced.check_ordered();
   if (dim) return reduced.finish(build::reduce(fold, load(self), reduced.dims));
   return reduced.finish(build::reduce(fold, build::reshape(load(self), {self.sym_numel()}), {0}));
 }
@@ -110,6 +121,42 @@ Tensor normalise_rows(const char* op, const Tensor& self, std::int64_t dim,
   return wrap(cast(function(build::widen(load(self)), dims), self.dtype()));
 }
 
+Value variance(const Tensor& self, const Reduced& reduced, bool unbiased) {
+  check_differentiable(reduced.op, self.dtype());
+  const Value x = build::widen(load(self));
+  const Value centred = x - spread(build::mean(x, reduced.dims), x.shape(), reduced.dims);
+  const Value squares =
+      build::sum(cast(centred * build::conj(centred), build::part_dtype(x.dtype())), reduced.dims);
+  SymInt freedom = graph::element_count(build::sizes_at(x.shape(), reduced.dims));
+  if (unbiased && freedom > 0) freedom = freedom - 1;
+  return squares / build::size_like(squares, freedom);
+}
+
+/// x to the power 1 / p, with a gradient of 0 at 0.
+Value flat_root(const Value& x, double p) {
+  const Value base = x.detached();
+  const Value root = p == 2 ? build::sqrt(base)
+                            : build::binary(graph::Alu::Pow, base, build::constant_like(x, 1 / p));
+  const auto rule = [p](Backward& b) {
+    const Value is_zero = b.saved[0] == 0;
+    b.grads[0] =
+        build::select(is_zero, 0, b.grad * b.output / (p * build::select(is_zero, 1, b.saved[0])));
+  };
+  return record(root.node, {&x}, {rule, {x}, true});
+}
+
+Value vector_norm(const Value& x, double p, const Reduced& reduced) {
+  if (p == 2 && !build::is_complex(x)) return flat_root(build::sum(x * x, reduced.dims), p);
+  const Value size = build::is_complex(x) ? build::magnitude(x) : build::abs(x);
+  if (p == 0) return build::sum(build::sign(size), reduced.dims);
+  if (p == 1) return build::sum(size, reduced.dims);
+  if (std::isinf(p)) return build::reduce(p > 0 ? Fold::Max : Fold::Min, size, reduced.dims);
+  // Below 1 the slope at 0 is infinite, and PyTorch takes it for 0.
+  const Value base = build::select(size == 0, 0, size);
+  const Value powers = build::binary(graph::Alu::Pow, base, build::constant_like(size, p));
+  return flat_root(build::sum(powers, reduced.dims), p);
+}
+
 }  // namespace
 
 Value build::log_softmax(const Value& x, const Dims& dims) {
@@ -123,27 +170,62 @@ Value build::log_softmax(const Value& x, const Dims& dims) {
 
 Tensor Tensor::sum(const IntArrayRef& dim, bool keepdim, std::optional<DType> dtype) const {
   const Reduced reduced("sum", *this, dim, keepdim);
-  const Value x = cast(load(*this), dtype.value_or(is_floating_point() ? this->dtype() : kInt64));
+  const Value x = cast(load(*this), dtype.value_or(summed_dtype(this->dtype())));
   return reduced.finish(build::reduce(x.dtype() == kBool ? Fold::Max : Fold::Sum, x, reduced.dims));
 }
 
 Tensor Tensor::mean(const IntArrayRef& dim, bool keepdim, std::optional<DType> dtype) const {
   const DType result = dtype.value_or(this->dtype());
-  check_floating("mean", result);
+  check_differentiable("mean", result);
   const Reduced reduced("mean", *this, dim, keepdim);
   const Value x = cast(load(*this), build::widened(result));
   return reduced.finish(cast(build::mean(x, reduced.dims), result));
 }
 
 Tensor Tensor::var(const IntArrayRef& dim, bool unbiased, bool keepdim) const {
-  check_floating("var", dtype());
   const Reduced reduced("var", *this, dim, keepdim);
-  const Value x = build::widen(load(*this));
-  const Value centred = x - spread(build::mean(x, reduced.dims), x.shape(), reduced.dims);
-  const Value squares = build::sum(centred * centred, reduced.dims);
-  SymInt freedom = graph::element_count(build::sizes_at(x.shape(), reduced.dims));
-  if (unbiased && freedom > 0) freedom = freedom - 1;
-  return reduced.finish(cast(squares / build::size_like(squares, freedom), dtype()));
+  return reduced.finish(cast(variance(*this, reduced, unbiased), build::part_dtype(dtype())));
+}
+
+Tensor Tensor::std(const IntArrayRef& dim, bool unbiased, bool keepdim) const {
+  const Reduced reduced("std", *this, dim, keepdim);
+  return reduced.finish(
+      cast(flat_root(variance(*this, reduced, unbiased), 2), build::part_dtype(dtype())));
+}
+
+Tensor Tensor::prod(const IntArrayRef& dim, bool keepdim, std::optional<DType> dtype) const {
+  const Reduced reduced("prod", *this, dim, keepdim);
+  const Tensor self = autocast::raised(*this);
+  const Value x = cast(load(self), dtype.value_or(summed_dtype(self.dtype())));
+  refuse_complex("prod", x.dtype());
+  return reduced.finish(
+      build::reduce(x.dtype() == kBool ? Fold::Min : Fold::Prod, x, reduced.dims));
+}
+
+Tensor Tensor::logsumexp(const IntArrayRef& dim, bool keepdim) const {
+  refuse_complex("logsumexp", dtype());
+  const Reduced reduced("logsumexp", *this, dim, keepdim);
+  const Value x = cast(load(*this), build::widened(floating(dtype())));
+  Value peak = build::reduce(Fold::Max, x.detached(), reduced.dims);
+  peak = build::select(build::abs(peak) == HUGE_VAL, 0, peak);
+  const Value total =
+      build::sum(build::exp(x - spread(peak, x.shape(), reduced.dims)), reduced.dims);
+  return reduced.finish(cast(build::log(total) + peak, floating(dtype())));
+}
+
+Tensor Tensor::norm(double p, const IntArrayRef& dim, bool keepdim) const {
+  check_differentiable("norm", dtype());
+  const Reduced reduced("norm", *this, dim, keepdim);
+  if (std::isinf(p) && graph::element_count(build::sizes_at(sym_sizes(), reduced.dims)) == 0) {
+    fail("norm: {} has no elements for a norm of order {}", shape_text(*this), p);
+  }
+  const Value result = vector_norm(build::widen(load(*this)), p, reduced);
+  return reduced.finish(cast(result, build::part_dtype(dtype())));
+}
+
+Tensor Tensor::trace() const {
+  if (dim() != 2) fail("trace: expected a matrix, but got {}", shape_text(*this));
+  return diagonal().sum();
 }
 
 Tensor Tensor::amax(const IntArrayRef& dim, bool keepdim) const {

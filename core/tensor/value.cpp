@@ -7,7 +7,9 @@
 #include <utility>
 
 #include "autograd/adjoint.hpp"
+#include "autograd/tape.hpp"
 #include "tensor/bits.hpp"
+#include "tensor/pairs.hpp"
 
 namespace tg::build {
 namespace {
@@ -31,6 +33,19 @@ Value reshape_by_gather(const Value& x, const Shape& shape) {
   Shape source = shape;
   source.back() = strides[0] * x.shape()[0].max();
   return gather(expand(regroup(x, {source.back()}), source), position.rank() - 1, position);
+}
+
+/// The gradient of a view whose elements overlap in no simple way is a scatter.
+Value read_overlapping(const Value& storage, const graph::Layout& layout) {
+  const auto rule = [shape = storage.shape(), layout](autograd::Backward& b) {
+    const Device device = b.grad.device();
+    const std::int64_t room = graph::row_major(shape).strides[0] * shape[0].max();
+    const Shape flat{graph::element_count(layout.sizes)};
+    const Value places = reshape(read(iota(room, kInt64, device), layout), flat);
+    const Value zeros = constant(0, b.grad.dtype(), {room}, device);
+    b.grads[0] = regroup(scatter(zeros, 0, places, reshape(b.grad, flat), true), shape);
+  };
+  return autograd::record(read(storage.detached(), layout).node, {&storage}, {rule});
 }
 
 }  // namespace
@@ -64,6 +79,12 @@ Dims other_dims(int rank, const Dims& dims) {
   return others;
 }
 
+Dims inverse(const Dims& order) {
+  Dims undone(order.size());
+  for (int i = 0; i < std::ssize(order); ++i) undone[order[i]] = i;
+  return undone;
+}
+
 Shape sizes_at(const Shape& shape, const Dims& dims) {
   Shape sizes;
   sizes.reserve(dims.size());
@@ -72,16 +93,19 @@ Shape sizes_at(const Shape& shape, const Dims& dims) {
 }
 
 Value read(const Value& storage, const graph::Layout& layout) {
+  if (layout.has_pairs) return as_complex(read(storage, as_real(layout)));
   if (graph::is_empty(layout.sizes) || graph::is_empty(storage.shape())) {
     return view(storage, layout.sizes,
                 AffineMap(storage.rank(), {graph::Strides(layout.sizes.size())}));
   }
+  if (storage.entry && graph::may_overlap(layout)) return read_overlapping(storage, layout);
   graph::Access access = graph::locate(layout, storage.shape());
   return view(regroup(storage, access.shape), layout.sizes, std::move(access.map),
               std::move(access.shifts));
 }
 
 Value write(const Value& storage, const graph::Layout& layout, const Value& part) {
+  if (layout.has_pairs) return write(storage, as_real(layout), as_real(part));
   if (graph::is_empty(layout.sizes)) return storage;
   graph::Access access = graph::locate(layout, storage.shape());
   const bool replaces_all =
@@ -120,6 +144,12 @@ Value narrow(const Value& x, int dim, const SymInt& start, const SymInt& length,
   map[dim].steps[dim] = step;
   map[dim].shifted = true;
   return view(x, std::move(shape), std::move(map), {start});
+}
+
+Value with_fixed_size(const Value& x, int dim) {
+  Shape shape = x.shape();
+  shape[dim] = shape[dim].value();
+  return expand(x, shape);
 }
 
 AffineMap broadcast_map(const Shape& from, const Shape& to, std::size_t axes) {

@@ -49,6 +49,8 @@ Value unary(Alu alu, const Value& x);
 Value binary(Alu alu, const Value& a, const Value& b);
 Value select(const Value& condition, const Value& a, const Value& b);
 Value cast(const Value& x, DType dtype);
+/// It has no gradient.
+Value bitcast(const Value& x, DType dtype);
 /// Unlike `reshape`, it takes symbolic sizes at their bounds.
 Value regroup(const Value& x, const Shape& shape);
 Value view(const Value& x, Shape shape, AffineMap map, std::vector<SymInt> shifts = {});
@@ -77,6 +79,8 @@ Value coordinate(const Shape& shape, int dim, DType dtype, Device device);
 // Shapes
 Dims all_dims(int rank);
 Dims other_dims(int rank, const Dims& dims);
+/// The permutation that undoes `order`.
+Dims inverse(const Dims& order);
 Shape sizes_at(const Shape& shape, const Dims& dims);
 /// The elements that a strided view of `storage` shows, and `storage` with them replaced.
 Value read(const Value& storage, const graph::Layout& layout);
@@ -85,6 +89,9 @@ Value reshape(const Value& x, const Shape& shape);
 Value permute(const Value& x, const Dims& order);
 Value narrow(const Value& x, int dim, const SymInt& start, const SymInt& length,
              std::int64_t step = 1);
+/// With a symbolic size taken at its present value.
+Value with_fixed_size(const Value& x, int dim);
+Value flip(const Value& x, const Dims& dims);
 /// Broadcasts, with the last dimensions aligned. The map may have `axes` beyond those of `to`.
 AffineMap broadcast_map(const Shape& from, const Shape& to, std::size_t axes);
 Value expand(const Value& x, const Shape& shape);
@@ -96,9 +103,11 @@ Value spread(const Value& x, const Shape& shape, const Dims& dims);
 constexpr DType widened(DType dtype) {
   return dtype == kFloat16 || dtype == kBFloat16 ? kFloat32 : dtype;
 }
+constexpr bool is_differentiable(DType dtype) { return dtype >= kFloat16; }
 inline Value widen(const Value& x) { return cast(x, widened(x.dtype())); }
 inline Value sum(const Value& x, const Dims& dims) { return reduce(Fold::Sum, x, dims); }
 Value mean(const Value& x, const Dims& dims);
+inline Value abs(const Value& x) { return unary(Alu::Abs, x); }
 inline Value exp(const Value& x) { return unary(Alu::Exp, x); }
 inline Value log(const Value& x) { return unary(Alu::Log, x); }
 inline Value sqrt(const Value& x) { return unary(Alu::Sqrt, x); }
@@ -140,6 +149,14 @@ Value sigmoid(const Value& x);
 Value log_softmax(const Value& x, const Dims& dims);
 /// Max or Min, whose gradient all goes to the first of equals. `position` is where that one is.
 Value extreme_at(Fold fold, const Value& x, const Dims& dims, const Value& position);
+/// Running sums or products.
+Value scan(Fold fold, const Value& x, int dim);
+/// The first `count` positions along `dim` of a stable sort.
+Value sorted_order(const Value& x, int dim, bool descending, std::int64_t count);
+/// How many of the rising last dimension of `sorted` are below each value.
+Value count_below(const Value& sorted, const Value& values, bool or_equal);
+/// The row-major position of int64 coordinates. It is out of range if one of them is.
+Value linear_index(const std::vector<Value>& coordinates, const Shape& sizes);
 /// As torch.matmul, but `widened`, and perhaps with the matrices of b transposed. The inner sizes
 /// agree. If the batches do not broadcast, the error names `op`.
 Value matmul(const char* op, const Value& a, const Value& b, bool transposed = false);

@@ -32,14 +32,26 @@ inline constexpr DType kFloat16 = DType::Float16, kHalf = kFloat16;
 inline constexpr DType kBFloat16 = DType::BFloat16;
 inline constexpr DType kFloat32 = DType::Float32, kFloat = kFloat32;
 inline constexpr DType kFloat64 = DType::Float64, kDouble = kFloat64;
+inline constexpr DType kComplex64 = DType::Complex64, kComplexFloat = kComplex64;
+inline constexpr DType kComplex128 = DType::Complex128, kComplexDouble = kComplex128;
 inline constexpr const char* kCPU = "CPU";
+inline constexpr const char* kCUDA = "CUDA";
 // NOLINTEND(readability-identifier-naming)
 
 template <typename T>
 concept Arithmetic = std::is_arithmetic_v<T> && sizeof(T) <= 8;
 
-template <Arithmetic T>
+/// std::complex of float or double, told by its members since <complex> is slow to compile.
+template <typename T>
+concept ComplexNumber = std::floating_point<typename T::value_type> && sizeof(T) <= 16 &&
+                        requires(const T& number) { number.imag(); };
+
+template <typename T>
+concept Element = Arithmetic<T> || ComplexNumber<T>;
+
+template <Element T>
 constexpr DType dtype_of() {
+  if (ComplexNumber<T>) return sizeof(T) == 8 ? kComplex64 : kComplex128;
   if (std::is_same_v<T, bool>) return kBool;
   if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? kFloat32 : kFloat64;
   if (sizeof(T) == 1) return std::is_signed_v<T> ? kInt8 : kUInt8;
@@ -48,7 +60,7 @@ constexpr DType dtype_of() {
   return std::is_signed_v<T> ? kInt64 : kUInt64;
 }
 
-/// A number on the host: a bool, an integer (perhaps symbolic) or a double.
+/// A number on the host: a bool, an integer (perhaps symbolic), a double or a complex double.
 class Scalar {
  public:
   Scalar(SymInt value = 0) : integer_(std::move(value)) {}
@@ -58,15 +70,24 @@ class Scalar {
   Scalar(T value)
       : integer_(static_cast<std::int64_t>(value)),
         type_(dtype_of<T>() == kBool || dtype_of<T>() == kUInt64 ? dtype_of<T>() : kInt64) {}
+  template <ComplexNumber T>
+  Scalar(const T& value) : real_(value.real()), imaginary_(value.imag()), type_(kComplex128) {}
 
-  /// Bool, Int64, UInt64 or Float64.
+  /// Bool, Int64, UInt64, Float64 or Complex128.
   DType type() const { return type_; }
-  /// The value, unless it is a double.
+  /// The value, if it is a bool or an integer.
   const SymInt& integer() const { return integer_; }
 
+  double imaginary_part() const { return imaginary_; }
+
+  template <ComplexNumber T>
+  T to() const {
+    using Part = typename T::value_type;
+    return T(to<Part>(), static_cast<Part>(imaginary_));
+  }
   template <Arithmetic T>
   T to() const {
-    if (type_ == kFloat64) return static_cast<T>(real_);
+    if (type_ >= kFloat64) return static_cast<T>(real_);
     if (type_ == kUInt64) return static_cast<T>(static_cast<std::uint64_t>(integer_.value()));
     return static_cast<T>(integer_.value());
   }
@@ -74,6 +95,7 @@ class Scalar {
  private:
   SymInt integer_;
   double real_ = 0;
+  double imaginary_ = 0;
   DType type_ = kInt64;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -35,6 +36,29 @@ TG_API std::vector<Tensor> grad(const std::vector<Tensor>& outputs,
                                 const std::vector<Tensor>& grad_outputs = {},
                                 std::optional<bool> retain_graph = {}, bool create_graph = false,
                                 bool allow_unused = false);
+
+/// Returns `function(inputs)`, but keeps only the inputs for the backward pass, which calls it
+/// again with the same random numbers. What it captures must live, unchanged, until then.
+TG_API std::vector<Tensor> checkpoint(
+    std::function<std::vector<Tensor>(const std::vector<Tensor>&)> function,
+    const std::vector<Tensor>& inputs);
+TG_API Tensor checkpoint(std::function<Tensor(const Tensor&)> function, const Tensor& input);
+
+/// The dtype of this thread's innermost AutocastGuard, if that is enabled.
+TG_API std::optional<DType> autocast_dtype();
+
+/// Until the end of the scope, this thread's products, convolutions and attention take their
+/// floating operands as `dtype`, and losses take theirs as float32. float64 is left alone.
+class TG_API AutocastGuard {
+ public:
+  explicit AutocastGuard(DType dtype = kBFloat16, bool enabled = true);
+  AutocastGuard(const AutocastGuard&) = delete;
+  AutocastGuard& operator=(const AutocastGuard&) = delete;
+  ~AutocastGuard();
+
+ private:
+  std::optional<DType> previous_ = autocast_dtype();
+};
 
 namespace autograd {
 using tg::grad;

@@ -12,11 +12,11 @@ namespace tg {
 /// What `tensor` takes: a number, nested braces of numbers, or a vector, array or span of them.
 /// It refers to the caller's memory, so do not keep one.
 struct TensorData {
-  template <Arithmetic T>
+  template <Element T>
   TensorData(T value) : dtype(dtype_of<T>()), number(value) {}
   TensorData(std::initializer_list<TensorData> values) : list(values.begin(), values.size()) {}
   template <typename Range>
-    requires Arithmetic<typename Range::value_type> && requires(const Range& r) { r.data(); }
+    requires Element<typename Range::value_type> && requires(const Range& r) { r.data(); }
   TensorData(const Range& values)
       : dtype(dtype_of<typename Range::value_type>()),
         bytes(std::as_bytes(std::span(values.data(), values.size()))) {}
@@ -46,7 +46,16 @@ TG_API Tensor full_like(const Tensor& self, const Scalar& fill_value,
                         const TensorOptions& options = {});
 TG_API Tensor zeros_like(const Tensor& self, const TensorOptions& options = {});
 TG_API Tensor ones_like(const Tensor& self, const TensorOptions& options = {});
+inline Tensor empty_like(const Tensor& self, const TensorOptions& options = {}) {
+  return zeros_like(self, options);
+}
 
+TG_API Tensor eye(std::int64_t n, std::int64_t m, const TensorOptions& options = {});
+inline Tensor eye(std::int64_t n, const TensorOptions& options = {}) { return eye(n, n, options); }
+
+/// Both ends are exact.
+TG_API Tensor linspace(double start, double end, std::int64_t steps,
+                       const TensorOptions& options = {});
 TG_API Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step,
                      const TensorOptions& options = {});
 inline Tensor arange(const Scalar& start, const Scalar& end, const TensorOptions& options = {}) {

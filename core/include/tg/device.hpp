@@ -32,5 +32,7 @@ class TG_API Device {
 /// The device that `set_default_device` or DEV names, or else the best one that works.
 TG_API Device default_device();
 TG_API void set_default_device(Device device);
+/// Whether the device opens. If it does, it stays open.
+TG_API bool is_available(std::string_view dev);
 
 }  // namespace tg

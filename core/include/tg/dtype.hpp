@@ -7,7 +7,7 @@
 
 namespace tg {
 
-/// Element types, numbered as in the plugin ABI.
+/// Element types, numbered as in the plugin ABI. A plugin sees a complex number as two floats.
 enum class DType : std::uint8_t {
   Bool,
   UInt8,
@@ -22,11 +22,15 @@ enum class DType : std::uint8_t {
   BFloat16,
   Float32,
   Float64,
+  Complex64,
+  Complex128,
 };
 
 constexpr bool is_floating_point(DType dtype) {
   return dtype >= DType::Float16 && dtype <= DType::Float64;
 }
+
+constexpr bool is_complex(DType dtype) { return dtype >= DType::Complex64; }
 
 constexpr bool is_signed_integer(DType dtype) {
   return dtype == DType::Int8 || dtype == DType::Int16 || dtype == DType::Int32 ||
@@ -35,15 +39,15 @@ constexpr bool is_signed_integer(DType dtype) {
 
 /// Bytes of one element.
 constexpr std::int64_t element_size(DType dtype) {
-  constexpr std::array<std::int64_t, 13> sizes{1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8};
+  constexpr std::array<std::int64_t, 15> sizes{1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8, 8, 16};
   return sizes[static_cast<std::size_t>(dtype)];
 }
 
 /// PyTorch's name, such as "float32".
 constexpr std::string_view to_string(DType dtype) {
-  constexpr std::array<std::string_view, 13> names{
-      "bool",   "uint8", "int8",    "uint16",   "int16",   "uint32", "int32",
-      "uint64", "int64", "float16", "bfloat16", "float32", "float64"};
+  constexpr std::array<std::string_view, 15> names{
+      "bool",  "uint8",   "int8",     "uint16",  "int16",   "uint32",    "int32",     "uint64",
+      "int64", "float16", "bfloat16", "float32", "float64", "complex64", "complex128"};
   return names[static_cast<std::size_t>(dtype)];
 }
 

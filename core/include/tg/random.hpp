@@ -42,7 +42,21 @@ TG_API Tensor randn(const SymIntArrayRef& size, const Generator& generator,
 /// Uniform in [low, high), as int64 by default.
 TG_API Tensor randint(std::int64_t low, std::int64_t high, const SymIntArrayRef& size,
                       const Generator& generator, const TensorOptions& options = {});
+TG_API Tensor randperm(std::int64_t n, const Generator& generator,
+                       const TensorOptions& options = {});
 
+TG_API Tensor rand_like(const Tensor& self, const TensorOptions& options = {});
+TG_API Tensor randn_like(const Tensor& self, const TensorOptions& options = {});
+TG_API Tensor randint_like(const Tensor& self, std::int64_t low, std::int64_t high,
+                           const TensorOptions& options = {});
+inline Tensor randint_like(const Tensor& self, std::int64_t high,
+                           const TensorOptions& options = {}) {
+  return randint_like(self, 0, high, options);
+}
+
+inline Tensor randperm(std::int64_t n, const TensorOptions& options = {}) {
+  return randperm(n, default_generator(), options);
+}
 inline Tensor rand(const SymIntArrayRef& size, const TensorOptions& options = {}) {
   return rand(size, default_generator(), options);
 }

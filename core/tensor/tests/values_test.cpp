@@ -82,6 +82,8 @@ TEST_CASE("Gradients match finite differences to second order") {
   REQUIRE(pytorch::examples().size() > pytorch::functions().size());
   for (const pytorch::Example& example : pytorch::examples()) {
     if (example.name.find(':') != std::string::npos || example.gradients.empty()) continue;
+    const auto has_complex = [](const pytorch::Record& r) { return is_complex(r.dtype); };
+    if (std::ranges::any_of(example.inputs, has_complex)) continue;
     CAPTURE(example.name);
     Tensors inputs;
     for (const pytorch::Record& in : example.inputs) {
