@@ -29,6 +29,7 @@ test_needs=(
   "spirv-tools header spirv-tools/optimizer.hpp"
   "mesa-vulkan-drivers library libvulkan_lvp.so"
   "vulkan-validationlayers library libVkLayer_khronos_validation.so"
+  "locales file /usr/share/i18n/locales/de_DE"
   "pkgconf command pkg-config"
 )
 slow_test_needs=("oclgrind command oclgrind")
@@ -43,6 +44,7 @@ lint_needs=(
 # What Debian 12 lacks, from conda-forge. Their dependencies are not installed, so that no other C++
 # runtime comes in CMake's way: list each package that is needed.
 conda_packages=(
+  dlpack=1.3
   glslang=16.6.0
   libvulkan-headers=1.4.341.0
   spirv-tools=2026.4

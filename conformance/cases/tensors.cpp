@@ -13,7 +13,8 @@ using pytorch::Record;
 
 /// A few for each primitive.
 constexpr std::array<std::string_view, 11> quick_examples{
-    "gelu", "compare", "cat", "gather", "scatter_add", "argmax", "softmax", "matmul", "max_pool2d", "cumsum", "topk"};
+    "gelu",    "compare", "cat",        "gather", "scatter_add", "argmax",
+    "softmax", "matmul",  "max_pool2d", "cumsum", "topk"};
 
 std::string text_of(const Values& values) {
   std::string text;
@@ -53,7 +54,8 @@ void check_example(const Example& example) {
   pytorch::Tensors inputs;
   for (const Record& record : example.inputs) {
     const Tensor input = record.tensor().clone().realize();
-    inputs.push_back(input.requires_grad_(!example.gradients.empty() && pytorch::is_differentiable(input)));
+    inputs.push_back(
+        input.requires_grad_(!example.gradients.empty() && pytorch::is_differentiable(input)));
   }
   const pytorch::Tensors outputs = example.function()(inputs);
   expect(outputs.size() == example.outputs.size(), "there are {} outputs", outputs.size());
@@ -76,8 +78,11 @@ void check_example(const Example& example) {
 }
 
 bool needs_float64(const Example& example) {
-  const auto is_double = [](const Record& r) { return r.dtype == kFloat64 || r.dtype == kComplex128; };
-  return std::ranges::any_of(example.inputs, is_double) || std::ranges::any_of(example.outputs, is_double);
+  const auto is_double = [](const Record& r) {
+    return r.dtype == kFloat64 || r.dtype == kComplex128;
+  };
+  return std::ranges::any_of(example.inputs, is_double) ||
+         std::ranges::any_of(example.outputs, is_double);
 }
 
 void check_random_bits() {

@@ -70,7 +70,8 @@ class FunctionCall {
       const Value value = saved_outputs_[i] < 0
                               ? b.saved[i]
                               : output_of(b.output.entry, saved_outputs_[i], b.saved[i].node);
-      context.saved_.push_back(value.defined() ? wrap(value) : Tensor());
+      const Value shown = GradMode::is_enabled() ? value : value.detached();
+      context.saved_.push_back(value.defined() ? wrap(shown) : Tensor());
     }
     variable_list given;
     b.output_grads.resize(outputs_.size());

@@ -214,6 +214,7 @@ void take_history_from_base(const Tensor& view) {
 void set_history(const std::shared_ptr<TensorImpl>& tensor, const Value& value) {
   autograd::EntryRef entry = value.entry;
   if (entry && entry->claimed.exchange(true)) {
+    const AutoGradMode recording(true);
     entry = autograd::record(value.node, {&value}, {[](auto& b) { b.grads[0] = b.grad; }}).entry;
     entry->claimed = true;
   }

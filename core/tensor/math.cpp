@@ -208,9 +208,9 @@ Tensor Tensor::nan_to_num(std::optional<double> nan, std::optional<double> posin
   const double largest = largest_finite(dtype());
   const Value bound =
       build::select(x < 0, number(neginf.value_or(-largest)), number(posinf.value_or(largest)));
-  return wrap_like(
-      build::select(build::is_nan(x), number(nan.value_or(0)), build::select(build::is_infinite(x), bound, x)),
-      {this});
+  return wrap_like(build::select(build::is_nan(x), number(nan.value_or(0)),
+                                 build::select(build::is_infinite(x), bound, x)),
+                   {this});
 }
 
 TG_BINARY(atan2, combine_reals("atan2", self, other, build::atan2))

@@ -200,7 +200,7 @@ Value cosh(const Value& x) {
 Value asinh(const Value& x) {
   const auto function = [](const Value& v) {
     const Value size = abs(v), square = v * v, is_large = dwarfs_one < size;
-    const Value y = log1p(select(is_large, size, size + square / (1 + sqrt(1 + square))));
+    const Value y = log1p(select(is_large, size - 1, size + square / (1 + sqrt(1 + square))));
     return copy_sign(select(is_large, y + ln2, y), v);
   };
   return with_slope(x, function, [](const Value& v) { return 1 / sqrt(v * v + 1); });

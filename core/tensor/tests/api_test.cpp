@@ -1,6 +1,7 @@
 // Errors, creation, random numbers and modules.
 
 #include <cmath>
+#include <complex>
 #include <sstream>
 
 #include "support.hpp"
@@ -52,7 +53,7 @@ TEST_CASE("A wrong dtype, device or use of the tape is refused") {
   CHECK_REFUSED(whole.mean(), "mean: expected a floating-point dtype, but got int64");
   CHECK_REFUSED(whole.requires_grad_(), "requires_grad_: expected a floating-point dtype");
   CHECK_REFUSED(x & x, "bitwise_and: expected integers or bools");
-  CHECK_REFUSED(x[x], "index: an index must be int64 or int32, but is float32");
+  CHECK_REFUSED(x[x], "index: an index must be int64, int32 or bool, but is float32");
   CHECK_REFUSED(where(x, x, x), "where: the condition must be bool");
   CHECK_REFUSED(full({1}, 300, kUInt8), "full: the value 300 does not fit in uint8");
   CHECK_REFUSED(gelu(x, "fast"), R"(approximate is "fast")");
@@ -67,6 +68,80 @@ TEST_CASE("A wrong dtype, device or use of the tape is refused") {
   CHECK_REFUSED(grad({leaf.sum()}, {ones({1}, requires_grad())}), "allow_unused");
   CHECK_REFUSED(optim::SGD({leaf * 2}, 0.1), "parameter 0 is not a leaf");
   check_values(leaf, {1, 1});
+}
+
+TEST_CASE("Subscripts, rearrangements and equations are checked") {
+  using namespace indexing;
+  const Tensor x = zeros({2, 3}), z = zeros({2}, kComplex64);
+  CHECK_REFUSED(x.index({0, 0, 0}), "index: too many subscripts");
+  CHECK_REFUSED(x.index({Ellipsis, "..."}), "two ellipses");
+  CHECK_REFUSED(x[zeros({3}, kBool)], "index: the mask has the shape [3], but [2] is needed");
+  CHECK_REFUSED(x.index({tensor({0, 1}), tensor({0, 1, 2})}), "do not broadcast");
+  CHECK_REFUSED(x.index_put_({tensor({0})}, ones({2})), "index_put_: the shape [2] does not");
+  CHECK_REFUSED(values(x.index({tensor({0}), tensor({3})})), "out of range");
+  CHECK_REFUSED(x.as_strided({3, 3}, {3, 1}), "does not fit a storage of 6 elements");
+  CHECK_REFUSED(x.unfold(1, 2, 1).zero_(), "may share memory");
+  CHECK_REFUSED(x.split({1, 1}, 1), "split: the sizes [1, 1] do not make up dimension 1");
+  CHECK_REFUSED(x.repeat({2, -1}), "repeat: the count -1 is negative");
+  CHECK_REFUSED(pad(x, {3, 0}, "reflect"), "is too short for a padding of 3");
+  CHECK_REFUSED(x.topk(4), "topk: k is 4");
+  CHECK_REFUSED(tensor({1}) % 0, "remainder: an integer is divided by zero");
+  CHECK_REFUSED(tensor({1}).sqrt_(), "sqrt_: a float32 result cannot be written");
+  CHECK_REFUSED(einsum("ij,jk", {x, x}), "dimension 0 of [2, 3] does not match another");
+  CHECK_REFUSED(einsum("ij->k", {x}), "the output's k comes twice, or in no input");
+  CHECK_REFUSED(einsum("i.j", {x}), "letters and at most one ellipsis");
+  CHECK_REFUSED(einsum("ijk...", {x}), "does not fit the shape [2, 3]");
+  CHECK_REFUSED(einsum("", {}), "it does not name 0 operands");
+  CHECK_REFUSED(z < z, "lt: this is not defined for complex64");
+  CHECK_REFUSED(z.to_vector<float>(), "needs std::complex");
+  CHECK_REFUSED(view_as_complex(x), "does not end in adjacent pairs");
+  const SparseTensor outside = sparse_coo_tensor(tensor({{0, 1}, {3, 0}}), ones({2}), {2, 3});
+  CHECK_REFUSED(values(outside.to_dense()), "out of range");
+  CHECK_REFUSED(outside.coalesce(), "coalesce: an index is out of range");
+  CHECK((is_available("cpu") && !is_available("CPU:9") && !is_available("no such thing")));
+}
+
+TEST_CASE("Tensors print as PyTorch prints them") {
+  const OnDevice device("CPU");
+  const auto printed = [](const auto& thing) { return (std::ostringstream() << thing).str(); };
+  CHECK(printed(tensor(3.0)) == "tensor(3.)");
+  CHECK(printed(tensor({{1, -20}, {3, 4}})) == &R"(
+tensor([[  1, -20],
+        [  3,   4]]))"[1]);
+  CHECK(printed(tensor({0.5, -12.25, nan, inf})) ==
+        "tensor([  0.5000, -12.2500,      nan,      inf])");
+  CHECK(printed(tensor({1.0, nan, 0.0})) == "tensor([1., nan, 0.])");
+  CHECK(printed(tensor({1e-5, 1.0})) == "tensor([1.0000e-05, 1.0000e+00])");
+  CHECK(printed(tensor({true, false})) == "tensor([ True, False])");
+  CHECK(printed(complex(tensor({1.0, -0.5}), tensor({2.0, -10.0}))) ==
+        "tensor([ 1.0000+2.j, -0.5000-10.j])");
+  CHECK(printed(arange(30, kFloat64)) == &R"(
+tensor([ 0.,  1.,  2.,  3.,  4.,  5.,  6.,  7.,  8.,  9., 10., 11., 12., 13.,
+        14., 15., 16., 17., 18., 19., 20., 21., 22., 23., 24., 25., 26., 27.,
+        28., 29.], dtype=float64))"[1]);
+  CHECK(printed(arange(8, kInt32).view({2, 2, 2})) == &R"(
+tensor([[[0, 1],
+         [2, 3]],
+
+        [[4, 5],
+         [6, 7]]], dtype=int32))"[1]);
+  CHECK(printed(arange(1400).view({7, 200})) == &R"(
+tensor([[   0,    1,    2,  ...,  197,  198,  199],
+        [ 200,  201,  202,  ...,  397,  398,  399],
+        [ 400,  401,  402,  ...,  597,  598,  599],
+        ...,
+        [ 800,  801,  802,  ...,  997,  998,  999],
+        [1000, 1001, 1002,  ..., 1197, 1198, 1199],
+        [1200, 1201, 1202,  ..., 1397, 1398, 1399]]))"[1]);
+  CHECK(printed(zeros({0, 2}, kInt64)) == "tensor([], size=(0, 2), dtype=int64)");
+  CHECK(printed(tensor({1.5}, requires_grad())) == "tensor([1.5000], requires_grad=True)");
+  CHECK(printed(sparse_coo_tensor(tensor({{0, 1}, {2, 0}}), tensor({3.0, 4.0}))) == &R"(
+tensor(indices=tensor([[0, 1],
+                       [2, 0]]),
+       values=tensor([3., 4.]),
+       size=(2, 3), nnz=2, layout=sparse_coo))"[1]);
+  CHECK(printed(ones({1}, "REF")) == "tensor([1.], device='REF')");
+  CHECK(printed(ones({2, 3}).sizes()) == "[2, 3]");
 }
 
 TEST_CASE("An index out of range is an error at the next read, and the process goes on") {
@@ -98,11 +173,6 @@ TEST_CASE("Host data keeps its values, and takes PyTorch's dtypes") {
   check_values(from_bytes(bytes, 2, kBool).sum(), {1});
   CHECK(tensor({1.0, inf}).allclose(tensor({1.000001, inf})));
   CHECK_FALSE(tensor({1.0}).allclose(tensor({inf})));
-  std::ostringstream text;
-  text << tensor({{1.5, 2.0}, {3.0, 4.0}}) << arange(2000);
-  CHECK(text.str() ==
-        "tensor([[1.5, 2],\n        [3, 4]], dtype=float32)"
-        "tensor([0, 1, 2, ..., 1997, 1998, 1999], dtype=int64)");
 }
 
 TEST_CASE("Random numbers are SplitMix64's, on every device") {

@@ -11,7 +11,8 @@ using autograd::AutogradContext;
 
 /// (exp(x), factor * x * y, x > 0)
 struct ThreeResults : autograd::Function<ThreeResults> {
-  static Tensors forward(AutogradContext* context, const Tensor& x, double factor, const Tensor& y) {
+  static Tensors forward(AutogradContext* context, const Tensor& x, double factor,
+                         const Tensor& y) {
     const Tensor power = x.exp();
     context->save_for_backward({power, x, y});
     context->saved_data["factor"] = factor;
@@ -26,7 +27,9 @@ struct ThreeResults : autograd::Function<ThreeResults> {
 };
 
 struct StraightRound : autograd::Function<StraightRound> {
-  static Tensor forward(AutogradContext* /*context*/, const Tensor& x, int /*extra*/ = 0) { return x.round(); }
+  static Tensor forward(AutogradContext* /*context*/, const Tensor& x, int /*extra*/ = 0) {
+    return x.round();
+  }
   static Tensors backward(AutogradContext* /*context*/, Tensors grads) { return grads; }
 };
 
@@ -51,7 +54,7 @@ TEST_CASE("A Function has its own gradient, to any order") {
 
 /// The gradients of a residual net with dropout, and the most memory that they took.
 std::pair<Tensors, std::int64_t> gradients_of_blocks(bool checkpoints) {
-  constexpr int width = 32;
+  static constexpr int width = 32;
   manual_seed(0);
   Tensors weights;
   for (int i = 0; i < 32; ++i) {
@@ -63,7 +66,8 @@ std::pair<Tensors, std::int64_t> gradients_of_blocks(bool checkpoints) {
   trim();
   for (std::size_t i = 0; i < weights.size(); i += 2) {
     const auto block = [&weights, i](const Tensor& in) {
-      return in + dropout(gelu(layer_norm(in, width).matmul(weights[i])), 0.1, true).matmul(weights[i + 1]);
+      return in + dropout(gelu(layer_norm(in, width).matmul(weights[i])), 0.1, true)
+                      .matmul(weights[i + 1]);
     };
     x = checkpoints ? checkpoint(block, x) : block(x);
   }
@@ -86,7 +90,8 @@ TEST_CASE("A checkpoint may nest, capture values with a history, and be differen
   const auto fifth_power = [](const Tensor& base) {
     const Tensor square = base * base;
     const auto outer = [square](const Tensors& in) {
-      return Tensors{checkpoint([square](const Tensor& v) { return v * square; }, in[0]) * square, in[0] > 0};
+      return Tensors{checkpoint([square](const Tensor& v) { return v * square; }, in[0]) * square,
+                     in[0] > 0};
     };
     return checkpoint(outer, Tensors{base})[0];
   };

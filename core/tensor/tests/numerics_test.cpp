@@ -20,7 +20,8 @@ std::vector<Real> awkward_numbers(unsigned seed) {
   std::vector<Real> numbers;
   for (int i = 0; i < 2000; ++i) {
     const Real small = std::ldexp(std::uniform_real_distribution<Real>(-1, 1)(random), 7 - i % 30);
-    numbers.insert(numbers.end(), {std::bit_cast<Real>(static_cast<Bits>(random())), i % 4 == 0 ? 1 + small : small});
+    numbers.insert(numbers.end(), {std::bit_cast<Real>(static_cast<Bits>(random())),
+                                   i % 4 == 0 ? 1 + small : small});
   }
   return numbers;
 }
@@ -37,7 +38,8 @@ void check_functions() {
       const Real ulp = std::nextafter(std::abs(expected), INFINITY) - std::abs(expected);
       if (actual[i] == expected || (std::isnan(actual[i]) && std::isnan(expected))) continue;
       if (std::abs(actual[i] - expected) <= ulps * ulp) continue;
-      FAIL_CHECK(name << " of " << xs[i] << " and " << ys[i] << " is " << (actual[i] - expected) / ulp << " units off");
+      FAIL_CHECK(name << " of " << xs[i] << " and " << ys[i] << " is "
+                      << (actual[i] - expected) / ulp << " units off");
       return;
     }
     SUCCEED();

@@ -2,8 +2,11 @@
 
 #include <bit>
 #include <cmath>
+#include <cstdlib>
+#include <locale>
 
 #include "support.hpp"
+#include "temp_folder.hpp"
 
 namespace tg::test {
 namespace {
@@ -68,7 +71,13 @@ TEST_CASE_METHOD(Inputs, "Masks hide what they should, and no more") {
 }
 
 TEST_CASE_METHOD(Inputs, "Casts wrap, narrow and round") {
-  check_values((t({200}, kUInt8) + 100) / 2, {22});
+  const Tensor nines = t({-9, 9}, kInt64), fours = t({4, -4}, kInt64);
+  check_values(nines.floor_divide(fours), {-3, -3});
+  check_values(nines % fours, {3, -3});
+  check_values(nines.floor_divide(4), {-3, 2});
+  check_values(nines % 4, {3, 1});
+  check_values(nines.div(fours, "trunc"), {-2, -2});
+  check_values((t({200}, kUInt8) + 100).floor_divide(2), {22});
   check_values(t({70000, 2049}).to(kFloat16).to(kFloat32), {inf, 2048});
   check_values(t({37, 0}).to(kBool).to(kFloat32), {1, 0});
   check_values(t({1 + 3.0 / 256, 1 + 1.0 / 256}).to(kBFloat16).to(kFloat32), {1.015625, 1});
@@ -76,6 +85,7 @@ TEST_CASE_METHOD(Inputs, "Casts wrap, narrow and round") {
   check_values(where(t({1, 0}, kBool), 2.0, nan), {2, nan});
   for (const double zero : {0.0, -0.0}) {
     CHECK(std::signbit((t({3}) * zero).item<float>()) == std::signbit(zero));
+    check_values(copysign(t({3}), zero), {std::signbit(zero) ? -3.0 : 3.0});
   }
 }
 
@@ -93,6 +103,8 @@ TEST_CASE_METHOD(Inputs, "Precision is kept") {
 }
 
 TEST_CASE_METHOD(Inputs, "Padding and empty sums") {
+  check_values(addmm(filled({1, 3}, 1), ones({1, 0}), ones({0, 3}), 5), {5, 5, 5});
+  check_values(ones({1, 0}).mm(ones({0, 3})), {0, 0, 0});
   check_values(linear(ones({1, 0}), ones({3, 0}), filled({3}, 5)), {5, 5, 5});
   check_values(constant_pad_nd(t({2, 4}).reciprocal(), {1, 1}), {0, 0.5, 0.25, 0});
   check_values(constant_pad_nd(t({0}).exp(), {1, 2}).reshape({2, 2}), {0, 1, 0, 0});
@@ -143,6 +155,68 @@ TEST_CASE_METHOD(Inputs, "A graph that is run again takes its new numbers") {
   Tensor total = zeros({2});
   for (int i = 0; i < 40; ++i) total = total + filled({2}, i);
   check_values(total, {780, 780});
+}
+
+TEST_CASE_METHOD(Inputs, "A replay is never stale, and its results are the caller's") {
+  auto scale = jit([](const Tensor& x, int k) { return x * k; });
+  for (const int k : {1, 2, 5, 7}) check_values(scale(t({3}), k), {3.0 * k});
+  auto f = jit([](const Tensor& x) { return x.flip(0) + 1; });
+  f(t({0, 0}));
+  check_values(f(t({1, 5})) - f(t({0, 0})), {5, 1});
+  check_values(f(f(t({1, 5}))), {3, 7});
+
+  const Tensor x = filled({256}, 1);
+  auto mask = jit([](const Tensor& all) { return dropout(all, 0.5, true); });
+  std::vector<Numbers> masks;
+  manual_seed(3);
+  for (int i = 0; i < 5; ++i) masks.push_back(values(mask(x)));
+  manual_seed(3);
+  for (const Numbers& replayed : masks) {
+    CHECK(std::ranges::count(masks, replayed) == 1);
+    CHECK(replayed == values(dropout(x, 0.5, true)));
+  }
+}
+
+TEST_CASE_METHOD(Inputs, "Unwritten slots of a cache, which hold NaN, stay out of attention") {
+  const Tensor keys = filled({4, 2}, nan).clone(), stored = filled({4, 2}, nan).clone();
+  for (int length = 1; length <= 2; ++length) {
+    const SymInt n = SymInt::variable("n", length, 1, 4);
+    keys[n - 1] = 0;
+    stored[n - 1] = 2 * length;
+    check_values(
+        scaled_dot_product_attention(filled({1, 2}, 1), keys.slice(0, 0, n), stored.slice(0, 0, n)),
+        {length + 1.0, length + 1.0});
+  }
+}
+
+TEST_CASE_METHOD(Inputs, "A file keeps every bit, even when it is saved over its own tensors") {
+  const TempFolder folder;
+  const std::string path = folder.path() / "weights.safetensors";
+  save_safetensors({{"w", t({8, 9})}, {"h", t({1 + 3.0 / 256, 1 + 1.0 / 256}).to(kBFloat16)}},
+                   path);
+  const auto loaded = load_safetensors(path);
+  save_safetensors(loaded, path);
+  for (const auto& tensors : {loaded, load_safetensors(path)}) {
+    check_values(tensors.at("w"), {8, 9});
+    check_values(tensors.at("h"), {1.015625, 1});
+  }
+}
+
+TEST_CASE_METHOD(Inputs, "A German locale changes no kernel") {
+  // NOLINTBEGIN(concurrency-mt-unsafe, bugprone-command-processor)
+  static const TempFolder locales;
+  static const int status = std::system(
+      ("localedef -i de_DE -f ISO-8859-1 '" + (locales.path() / "de").string() + "'").c_str());
+  REQUIRE(status == 0);
+  setenv("LOCPATH", locales.path().c_str(), 1);
+  const std::locale before = std::locale::global(std::locale("de"));
+  set_use_disk(false);
+  const Numbers sum = values((filled({3000}, 1) * t({1.5})).sum());
+  set_use_disk(true);
+  std::locale::global(before);
+  unsetenv("LOCPATH");
+  // NOLINTEND(concurrency-mt-unsafe, bugprone-command-processor)
+  CHECK(sum == Numbers{4500});
 }
 
 }  // namespace

@@ -5,13 +5,6 @@
 
 #include "support.hpp"
 
-#if __has_include(<dlpack/dlpack.h>)
-#include <dlpack/dlpack.h>
-#endif
-#ifdef DLPACK_MAJOR_VERSION
-#include "tg/dlpack.hpp"
-#endif
-
 namespace tg::test {
 namespace {
 
@@ -106,7 +99,7 @@ TEST_CASE_METHOD(Sharing, "jit reads and writes pinned memory on every call") {
     check_values(before, {100, 2.0 + call});
     check_values(total(), {122.0 + call});
   }
-  CHECK(step.replay_count() == 2);
+  CHECK(step.replays() == 2);
 }
 
 TEST_CASE("data_ptr pins a tensor, and leaves earlier reads and copies alone") {
@@ -134,45 +127,6 @@ TEST_CASE("sharing allocates nothing on a device that can use the memory") {
   CHECK(own.data_ptr<float>()[5] == 1);
   CHECK(statistics().peak_bytes - before < 1 << 20);
 }
-
-#ifdef DLPACK_MAJOR_VERSION
-TEST_CASE("DLPack describes a view as its specification says, and shares it both ways") {
-  const OnDevice device("CPU");
-  Tensor x = arange(6, kInt16).view({2, 3});
-  DLManagedTensorVersioned* managed = to_dlpack(x.t().slice(0, 1));
-  const DLTensor& seen = managed->dl_tensor;
-  CHECK((managed->version.major == 1 && seen.device.device_type == kDLCPU && seen.ndim == 2));
-  CHECK((seen.dtype.code == kDLInt && seen.dtype.bits == 16 && seen.dtype.lanes == 1));
-  CHECK(Sizes{seen.shape[0], seen.shape[1], seen.strides[0], seen.strides[1]} == Sizes{2, 2, 1, 3});
-  CHECK(static_cast<std::int16_t*>(seen.data)[seen.byte_offset / 2 + 3] == 4);
-  const Tensor y = from_dlpack(managed);
-  y[0] = -1;
-  check_values(x, {0, -1, 2, 3, -1, 5});
-  x = Tensor();
-  check_values(y, {-1, -1, 2, 5});
-  for (int number = 0; number <= static_cast<int>(kComplex128); ++number) {
-    const Tensor original = tensor({0, 1}, static_cast<DType>(number));
-    const Tensor back = from_dlpack(to_dlpack(original));
-    CHECK((back.dtype() == original.dtype() && back.equal(original)));
-  }
-}
-
-TEST_CASE("DLPack: read-only memory is copied, and what is refused is still released") {
-  const OnDevice device("CPU");
-  float number = 3;
-  int deleted = 0;
-  DLManagedTensorVersioned managed{
-      {1, 0}, &deleted, [](DLManagedTensorVersioned* self) { ++*static_cast<int*>(self->manager_ctx); },
-      DLPACK_FLAG_BITMASK_READ_ONLY, {&number, {kDLCPU, 0}, 0, {kDLFloat, 32, 1}}};
-  check_values(from_dlpack(&managed).add_(1), {4});
-  CHECK((number == 3 && deleted == 1));
-  managed.dl_tensor.dtype.lanes = 4;
-  CHECK_THROWS_WITH(from_dlpack(&managed), StartsWith("from_dlpack: tg has no dtype"));
-  managed.version.major = 2;
-  CHECK_THROWS_WITH(from_dlpack(&managed), StartsWith("from_dlpack: the major version is 2"));
-  CHECK(deleted == 3);
-}
-#endif
 
 }  // namespace
 }  // namespace tg::test

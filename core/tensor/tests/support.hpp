@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
 #include <map>
 #include <string>
@@ -20,7 +22,15 @@ constexpr double nan = std::numeric_limits<double>::quiet_NaN();
 inline Numbers values(const Tensor& tensor) { return tensor.to_vector<double>(); }
 
 /// Within `tolerance` times the larger of 1 and the expected value. NaN matches NaN.
-void check_close(const Numbers& actual, const Numbers& expected, double tolerance);
+inline void check_close(const Numbers& actual, const Numbers& expected, double tolerance) {
+  const auto matches = [&](double a, double e) {
+    if (!std::isfinite(e)) return a == e || (std::isnan(a) && std::isnan(e));
+    return std::abs(a - e) <= tolerance * std::max(1.0, std::abs(e));
+  };
+  CAPTURE(actual, expected);
+  CHECK(std::ranges::equal(actual, expected, matches));
+}
+
 inline void check_values(const Tensor& actual, const Numbers& expected, double tolerance = 0) {
   check_close(values(actual), expected, tolerance);
 }

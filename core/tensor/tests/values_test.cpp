@@ -10,15 +10,6 @@
 
 namespace tg::test {
 
-void check_close(const Numbers& actual, const Numbers& expected, double tolerance) {
-  const auto matches = [&](double a, double e) {
-    if (!std::isfinite(e)) return a == e || (std::isnan(a) && std::isnan(e));
-    return std::abs(a - e) <= tolerance * std::max(1.0, std::abs(e));
-  };
-  CAPTURE(actual, expected);
-  CHECK(std::ranges::equal(actual, expected, matches));
-}
-
 namespace {
 
 using pytorch::gradients;
