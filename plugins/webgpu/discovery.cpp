@@ -28,7 +28,8 @@ tg_target target_of(const WGPULimits& limits, bool is_cpu, bool is_lavapipe) {
       .index_bits = 32,
       .cores = is_cpu ? 4 : assumed_cores,
       .vector_bytes = 16,
-      .vector_registers = 128,
+      // Large register tiles take a CPU long to compile, and do not fit it.
+      .vector_registers = is_cpu ? 32U : 128U,
       .max_group_invocations = limits.maxComputeInvocationsPerWorkgroup,
       .max_group_size = {limits.maxComputeWorkgroupSizeX, limits.maxComputeWorkgroupSizeY,
                          limits.maxComputeWorkgroupSizeZ},
