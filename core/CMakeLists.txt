@@ -5,7 +5,7 @@ find_package(ZLIB REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
-set(parts graph schedule lower runtime tensor autograd nn io jit)
+set(parts graph schedule lower runtime tensor autograd nn data io jit)
 set(sources)
 foreach(part IN LISTS parts)
   file(GLOB part_sources CONFIGURE_DEPENDS ${part}/*.cpp)

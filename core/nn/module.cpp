@@ -8,6 +8,7 @@
 #include "tensor/impl.hpp"
 #include "tensor/pending.hpp"
 #include "tg/autograd.hpp"
+#include "tg/nn/state.hpp"
 
 namespace tg::nn {
 namespace {
@@ -103,38 +104,19 @@ std::vector<Tensor> Module::buffers(bool recurse) const {
   return without_names(named_buffers(recurse));
 }
 
-StateDict Module::state_dict() const {
-  StateDict state;
-  for (const auto kind : {&Module::parameters_, &Module::buffers_}) {
-    for (const auto& [name, tensor] : collect(kind, true)) state.emplace(name, tensor.detach());
-  }
-  return state;
+NamedTensors Module::named_tensors() const {
+  NamedTensors tensors = collect(&Module::parameters_, true);
+  for (auto& buffer : collect(&Module::buffers_, true)) tensors.push_back(std::move(buffer));
+  return tensors;
 }
 
-void Module::load_state_dict(const StateDict& state, bool strict) {
-  const StateDict own = state_dict();
-  std::string faults;
-  const auto report = [&](const std::string& fault) {
-    faults += (faults.empty() ? "" : "; ") + fault;
-  };
-  std::vector<std::pair<Tensor, Tensor>> copies;
-  for (const auto& [name, tensor] : own) {
-    const auto given = state.find(name);
-    if (given == state.end()) {
-      if (strict) report(fmt::format("\"{}\" is missing", name));
-    } else if (given->second.sym_sizes() != tensor.sym_sizes()) {
-      report(fmt::format("\"{}\" is {}, but the module's is {}", name, shape_text(given->second),
-                         shape_text(tensor)));
-    } else {
-      copies.emplace_back(tensor, given->second.detach().clone());  // It may alias another of ours.
-    }
-  }
-  for (const auto& [name, tensor] : state) {
-    if (strict && !own.contains(name)) report(fmt::format("\"{}\" is not in the module", name));
-  }
-  if (!faults.empty()) fail("load_state_dict: {}", faults);
-  const pending::Uncut uncut;
-  for (const auto& [target, source] : copies) target.copy_(source);
+StateDict Module::state_dict() const { return get_state_dict(*this); }
+
+void Module::load_state_dict(const StateDict& state, bool strict) { nn::load_state_dict(*this, state, strict); }
+
+void Module::apply(const std::function<void(Module&)>& function) {
+  for (const auto& [name, child] : children_) child->apply(function);
+  function(*this);
 }
 
 void Module::train(bool on) {

@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <cfloat>
 
 #include "autograd/tape.hpp"
 #include "tensor/checks.hpp"
 #include "tensor/impl.hpp"
 #include "tensor/pending.hpp"
 #include "tg/autograd.hpp"
+#include "tg/nn_ops.hpp"
 #include "tg/ops.hpp"
 
 namespace tg {
@@ -69,6 +71,14 @@ Value load_companion(const char* op, const char* name, const Tensor& input, cons
   return build::expand(widen(load(tensor)), shape);
 }
 
+Dims trailing_dims(const char* op, const Tensor& input, const Shape& row) {
+  const std::int64_t first = input.dim() - std::ssize(row);
+  if (row.empty() || first < 0 || !std::equal(row.rbegin(), row.rend(), input.sym_sizes().rbegin())) {
+    fail("{}: the shape {} does not end with the normalized shape {}", op, shape_text(input), graph::to_string(row));
+  }
+  return other_dims(static_cast<int>(input.dim()), all_dims(static_cast<int>(first)));
+}
+
 void blend(const Tensor& running, const Value& old, const Value& observed, double momentum) {
   const NoGradGuard no_grad;
   const Value kept = old * parameter_like(old, 1 - momentum);
@@ -126,20 +136,47 @@ Tensor layer_norm(const Tensor& input, const IntArrayRef& normalized_shape, cons
   const char* op = "layer_norm";
   check_floating(op, input.dtype());
   const Shape row(normalized_shape.begin(), normalized_shape.end());
-  const std::int64_t first = input.dim() - std::ssize(row);
-  if (row.empty() || first < 0 ||
-      !std::equal(row.rbegin(), row.rend(), input.sym_sizes().rbegin())) {
-    fail("layer_norm: the shape {} does not end with the normalized shape {}", shape_text(input),
-         list_text(normalized_shape));
-  }
+  const Dims dims = trailing_dims(op, input, row);
   const Value x = widen(load(input));
   const Value gain = load_companion(op, "the weight", input, weight, row);
   const Value shift = load_companion(op, "the bias", input, bias, row);
-  const Dims dims = other_dims(x.rank(), all_dims(static_cast<int>(first)));
   Value y = normalize(x, dims, eps, moments_of(x.detached(), dims, eps));
   if (gain.defined()) y = y * build::expand(gain, x.shape());
   if (shift.defined()) y = y + build::expand(shift, x.shape());
   return wrap(cast(y, input.dtype()));
+}
+
+Tensor rms_norm(const Tensor& input, const IntArrayRef& normalized_shape, const Tensor& weight, std::optional<double> eps) {
+  const char* op = "rms_norm";
+  check_floating(op, input.dtype());
+  const Shape row(normalized_shape.begin(), normalized_shape.end());
+  const Dims dims = trailing_dims(op, input, row);
+  const Value x = widen(load(input));
+  const Value gain = load_companion(op, "the weight", input, weight, row);
+  const Value power = build::mean(x * x, dims) + eps.value_or(x.dtype() == kFloat64 ? DBL_EPSILON : FLT_EPSILON);
+  Value y = x * spread(1 / build::sqrt(power), x.shape(), dims);
+  if (gain.defined()) y = y * build::expand(gain, x.shape());
+  return wrap(cast(y, input.dtype()));
+}
+
+Tensor group_norm(const Tensor& input, std::int64_t num_groups, const Tensor& weight, const Tensor& bias, double eps) {
+  const char* op = "group_norm";
+  check_floating(op, input.dtype());
+  if (input.dim() < 2 || num_groups < 1 || input.size(1) % num_groups != 0) {
+    fail("{}: the channels of {} cannot be split into {} groups", op, shape_text(input), num_groups);
+  }
+  const Shape& shape = input.sym_sizes();
+  Shape split = shape;
+  split[1] = input.size(1) / num_groups;
+  split.insert(split.begin() + 1, num_groups);
+  const Value x = build::reshape(widen(load(input)), split);
+  const Dims dims = other_dims(x.rank(), {0, 1}), around = other_dims(x.rank() - 1, {1});
+  const Value gain = load_companion(op, "the weight", input, weight, {shape[1]});
+  const Value shift = load_companion(op, "the bias", input, bias, {shape[1]});
+  Value y = build::reshape(normalize(x, dims, eps, moments_of(x.detached(), dims, eps)), shape);
+  if (gain.defined()) y = y * spread(gain, shape, around);
+  if (shift.defined()) y = y + spread(shift, shape, around);
+  return wrap_images(cast(y, input.dtype()), input);
 }
 
 }  // namespace tg

@@ -2,15 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
+#include "nn/saved_numbers.hpp"
 #include "tensor/capture.hpp"
 #include "tensor/checks.hpp"
 #include "tensor/impl.hpp"
 #include "tensor/pending.hpp"
 #include "tg/autograd.hpp"
 #include "tg/creation.hpp"
+#include "tg/nn/state.hpp"
 #include "tg/ops.hpp"
 
 namespace tg::optim {
@@ -38,8 +42,8 @@ Tensor bias_correction(double beta, const Tensor& step) {
 
 }  // namespace
 
-Optimizer::Optimizer(std::vector<Tensor> parameters, double lr, std::size_t state_count)
-    : parameters_(std::move(parameters)), lr_(lr) {
+Optimizer::Optimizer(std::vector<Tensor> parameters, double lr, std::vector<std::string> state_names)
+    : parameters_(std::move(parameters)), state_names_(std::move(state_names)), lr_(lr) {
   check_not_negative("the learning rate", lr);
   if (parameters_.empty()) fail("optimizer: the list of parameters is empty");
   if (capture_observer) capture_observer->on_unrepeatable("making an optimizer");
@@ -48,11 +52,12 @@ Optimizer::Optimizer(std::vector<Tensor> parameters, double lr, std::size_t stat
   for (const Tensor& parameter : parameters_) {
     const std::size_t position = all.members.size();
     if (!parameter.is_leaf()) fail("optimizer: parameter {} is not a leaf", position);
+    refuse_complex("optimizer", parameter.dtype());
     if (!seen.insert(parameter.impl().get()).second) {
       fail("optimizer: parameter {} is listed twice", position);
     }
     Cohort::Member& member = all.members.emplace_back(Cohort::Member{parameter});
-    for (std::size_t i = 0; i < state_count; ++i) member.state.push_back(zeros_like(parameter));
+    for (std::size_t i = 0; i < state_names_.size(); ++i) member.state.push_back(zeros_like(parameter));
   }
   split(std::move(all));
   realize(parameters_);
@@ -135,8 +140,51 @@ void Optimizer::set_lr(double lr) {
   for (const Cohort& cohort : cohorts_) cohort.lr.fill_(lr);
 }
 
+template <typename Visit>
+void Optimizer::each_member(const Visit& visit) const {
+  std::unordered_map<const TensorImpl*, std::size_t> positions;
+  for (const Tensor& parameter : parameters_) positions.emplace(parameter.impl().get(), positions.size());
+  for (const Cohort& cohort : cohorts_) {
+    for (const Cohort::Member& member : cohort.members) {
+      visit(fmt::format("state.{}.", positions.at(member.parameter.impl().get())), cohort, member);
+    }
+  }
+}
+
+nn::StateDict Optimizer::state_dict() const {
+  nn::StateDict state{{"lr", nn::saved_number(lr_)}};
+  each_member([&](const std::string& prefix, const Cohort& cohort, const Cohort::Member& member) {
+    state.emplace(prefix + "step", cohort.step.clone());
+    for (std::size_t i = 0; i < state_names_.size(); ++i) state.emplace(prefix + state_names_[i], member.state[i].detach());
+  });
+  return state;
+}
+
+void Optimizer::load_state_dict(const nn::StateDict& state) {
+  const auto lr = nn::loaded_number<double>(state, "lr");
+  check_not_negative("the learning rate", lr);
+  nn::StateDict own = state_dict(), tensors = state;
+  // The rate is a float64, which the device may be unable to copy.
+  own.erase("lr");
+  tensors.erase("lr");
+  detail::copy_state(own, tensors, true);
+  std::map<std::int64_t, Cohort> by_steps;
+  each_member([&](const std::string& prefix, const Cohort& /*cohort*/, const Cohort::Member& member) {
+    const Tensor& step = state.at(prefix + "step");
+    Cohort& cohort = by_steps[step.item<std::int64_t>()];
+    cohort.step = step;
+    cohort.has_stepped = step.item<bool>();
+    cohort.members.push_back(member);
+  });
+  for (const Cohort& old : std::exchange(cohorts_, {})) ++old.step.impl()->cell->epoch;
+  lr_ = lr;
+  for (auto& [steps, cohort] : by_steps) split(std::move(cohort));
+  // The next step then has the graph of any other, and rounds as that does.
+  pending::submit();
+}
+
 SGD::SGD(std::vector<Tensor> parameters, const SGDOptions& options)
-    : Optimizer(std::move(parameters), options.lr(), options.momentum() != 0 ? 1 : 0),
+    : Optimizer(std::move(parameters), options.lr(), std::vector<std::string>(options.momentum() != 0 ? 1 : 0, "momentum_buffer")),
       options_(options) {
   check_not_negative("the momentum", options.momentum());
   check_not_negative("the weight decay", options.weight_decay());
@@ -162,8 +210,8 @@ void SGD::update(const Cohort& cohort) {
   }
 }
 
-Adam::Adam(std::vector<Tensor> parameters, const AdamOptions& options)
-    : Optimizer(std::move(parameters), options.lr(), 2), options_(options) {
+Adam::Adam(std::vector<Tensor> parameters, const AdamOptions& options, bool decouples_decay)
+    : Optimizer(std::move(parameters), options.lr(), {"exp_avg", "exp_avg_sq"}), options_(options), decouples_decay_(decouples_decay) {
   check_not_negative("eps", options.eps());
   check_not_negative("the weight decay", options.weight_decay());
   for (const double beta : {std::get<0>(options.betas()), std::get<1>(options.betas())}) {
@@ -171,13 +219,17 @@ Adam::Adam(std::vector<Tensor> parameters, const AdamOptions& options)
   }
 }
 
+AdamW::AdamW(std::vector<Tensor> parameters, const AdamWOptions& options)
+    : Adam(std::move(parameters), AdamOptions(options.lr()).betas(options.betas()).eps(options.eps()).weight_decay(options.weight_decay()), true) {}
+
 void Adam::update(const Cohort& cohort) {
   const auto [beta1, beta2] = options_.betas();
   const Tensor step_size = cohort.lr / bias_correction(beta1, cohort.step);
   const Tensor root_correction = bias_correction(beta2, cohort.step).rsqrt();
   for (const auto& [parameter, grad, state] : cohort.members) {
     const double decay = options_.weight_decay();
-    const Tensor g = decay != 0 ? grad.add(parameter, decay) : grad;
+    if (decay != 0 && decouples_decay_) parameter *= 1 - cohort.lr * decay;
+    const Tensor g = decay != 0 && !decouples_decay_ ? grad.add(parameter, decay) : grad;
     const Tensor& mean = state[0].mul_(beta1).add_(g, 1 - beta1);
     const Tensor& square = state[1].mul_(beta2).add_(g * g, 1 - beta2);
     parameter -= mean / (square.sqrt() * root_correction + options_.eps()) * step_size;

@@ -4,6 +4,7 @@
 #include "tensor/autocast.hpp"
 #include "tensor/checks.hpp"
 #include "tensor/impl.hpp"
+#include "tg/nn_ops.hpp"
 #include "tg/ops.hpp"
 
 namespace tg {

@@ -13,6 +13,8 @@
 #include "tensor/draws.hpp"
 #include "tensor/impl.hpp"
 #include "tensor/pairs.hpp"
+#include "tg/creation.hpp"
+#include "tg/nn_ops.hpp"
 #include "tg/ops.hpp"
 
 namespace tg {
@@ -43,6 +45,7 @@ Value mix(const Value& z) {
   return mix(z, [&](std::uint64_t word) { return word_like(z, word); });
 }
 
+thread_local const Generator* guarded_generator = nullptr;
 thread_local RepeatedDraws* repeated_draws = nullptr;
 
 SymInt fresh_key(const Generator& generator) {
@@ -209,7 +212,29 @@ std::uint64_t Generator::next_key() const {
   return mix(mix(state_->seed) + ++state_->offset * increment);
 }
 
+Tensor Generator::get_state() const {
+  const std::lock_guard lock(state_->mutex);
+  return tensor({state_->seed, state_->offset});
+}
+
+void Generator::set_state(const Tensor& state) const {
+  if (state.dtype() != kUInt64 || state.numel() != 2) {
+    fail("set_state: expected two uint64, but got {} of {}", shape_text(state), to_string(state.dtype()));
+  }
+  const std::vector<std::uint64_t> words = state.to_vector<std::uint64_t>();
+  const std::lock_guard lock(state_->mutex);
+  state_->seed = words[0];
+  state_->offset = words[1];
+}
+
+GeneratorGuard::GeneratorGuard(Generator generator)
+    : generator_(std::move(generator)), previous_(std::exchange(guarded_generator, &generator_)) {
+}
+
+GeneratorGuard::~GeneratorGuard() { guarded_generator = previous_; }
+
 const Generator& default_generator() {
+  if (guarded_generator) return *guarded_generator;
   static const Generator generator = [] {
     const CaptureScope uncaptured(nullptr);
     return Generator();

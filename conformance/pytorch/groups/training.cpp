@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "pytorch/case.hpp"
 
 namespace tg::pytorch {
@@ -36,6 +38,53 @@ Tensors convnet(const Tensors& x) {
   return results;
 }
 
+Tensors schedules(const Tensors& /*x*/) {
+  using namespace optim;
+  const std::vector<std::function<LRScheduler(SGD&)>> makers{
+      [](SGD& o) { return StepLR(o, 3, 0.5); }, [](SGD& o) { return ExponentialLR(o, 0.9); },
+      [](SGD& o) { return CosineAnnealingLR(o, 6, 0.25); },
+      [](SGD& o) { return LambdaLR(o, [](std::int64_t step) { return 1 / static_cast<double>(step + 1); }); },
+      [](SGD& o) { return SequentialLR(o, {LinearLR(o, 0.1, 1, 2), CosineAnnealingLR(o, 5)}, {3}); }};
+  Tensors results;
+  for (const auto& make : makers) {
+    SGD optimizer({zeros({1}, requires_grad())}, 2);
+    LRScheduler scheduler = make(optimizer);
+    std::vector<double> rates;
+    for (int step = 0; step < 9; ++step) {
+      rates.push_back(optimizer.get_lr());
+      scheduler.step();
+    }
+    results.push_back(tensor(rates));
+  }
+  return results;
+}
+
+Tensors clip_gradients(const Tensors& x) {
+  const Tensor p = zeros_like(x[0]).requires_grad_(), q = zeros_like(x[1]).requires_grad_();
+  p.mutable_grad() = x[0].detach().clone();
+  q.mutable_grad() = x[1].detach().clone();
+  Tensors results{nn::utils::clip_grad_norm_({p, q}, 99), nn::utils::clip_grad_norm_({p, q}, 2),
+                  nn::utils::clip_grad_norm_({p, q}, 0.75, HUGE_VAL), p.grad(), q.grad()};
+  nn::utils::clip_grad_value_({q}, 0.25);
+  return results;
+}
+
+Tensors scale_gradients(const Tensors& x) {
+  const Tensor p = x[0].detach().clone().requires_grad_();
+  optim::SGD optimizer({p}, 0.1);
+  amp::GradScaler scaler(amp::GradScalerOptions().init_scale(1024).growth_interval(2));
+  std::vector<double> scales;
+  for (int step = 0; step < 6; ++step) {
+    optimizer.zero_grad();
+    scaler.scale((p * p).sum() * (step == 2 ? 1e38 : 1)).backward();
+    if (step % 2 == 1) scaler.unscale_(optimizer);
+    scaler.step(optimizer);
+    scaler.update();
+    scales.push_back(scaler.get_scale());
+  }
+  return {p.detach(), tensor(scales)};
+}
+
 }  // namespace
 
 Functions training_cases() {
@@ -45,6 +94,10 @@ Functions training_cases() {
                     x, optim::SGDOptions(0.1).momentum(0.9).dampening(0.3).weight_decay(0.01))),
       CASE(nesterov, train<optim::SGD>(x, optim::SGDOptions(0.1).momentum(0.9).nesterov(true))),
       CASE(adam, train<optim::Adam>(x, optim::AdamOptions(0.1).weight_decay(0.01))),
+      CASE(adamw, train<optim::AdamW>(x, optim::AdamWOptions(0.1).weight_decay(0.2))),
+      {"schedules", schedules},
+      {"clip", clip_gradients},
+      {"scale_gradients", scale_gradients},
       {"convnet", convnet},
   };
   // clang-format on

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <concepts>
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -44,6 +45,16 @@ class TG_API Module {
   std::vector<Tensor> buffers(bool recurse = true) const;
   NamedTensors named_parameters(bool recurse = true) const;
   NamedTensors named_buffers(bool recurse = true) const;
+  /// Parameters and buffers, with a shared one under each of its names.
+  NamedTensors named_tensors() const;
+  const std::vector<std::pair<std::string, std::shared_ptr<Module>>>& named_children() const { return children_; }
+  /// Calls `function` on each module below this one, and then on this one.
+  void apply(const std::function<void(Module&)>& function);
+  /// Null unless this is the module of the handle type `Handle`, as in `module.as<Linear>()`.
+  template <typename Handle>
+  auto* as() {
+    return dynamic_cast<std::remove_reference_t<decltype(*std::declval<Handle>())>*>(this);
+  }
 
   /// Detached aliases of all parameters and buffers.
   StateDict state_dict() const;
@@ -69,6 +80,17 @@ class TG_API Module {
   NamedTensors buffers_;
   std::vector<std::pair<std::string, std::shared_ptr<Module>>> children_;
   std::shared_ptr<std::atomic<bool>> training_ = std::make_shared<std::atomic<bool>>(true);
+};
+
+/// A module with no state but its options, made from them or from their arguments.
+template <typename Options>
+struct WithOptions : Module {
+  template <typename... Args>
+  explicit WithOptions(const Args&... args)
+    requires std::constructible_from<Options, const Args&...>
+      : options(args...) {}
+
+  Options options;
 };
 
 /// A shared handle to a module, constructed with the module's own arguments.

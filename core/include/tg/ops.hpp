@@ -8,7 +8,6 @@
 #include <tuple>
 #include <vector>
 
-#include "tg/nn_ops.hpp"
 #include "tg/tensor.hpp"
 
 namespace tg {

@@ -20,6 +20,9 @@ class TG_API Generator {
   /// How many tensors were drawn since seeding. With the seed, this is the whole state.
   std::uint64_t get_offset() const;
   void set_offset(std::uint64_t offset) const;
+  /// The seed and the offset, as two uint64.
+  Tensor get_state() const;
+  void set_state(const Tensor& state) const;
   /// Advances by one draw, and returns the key from which that draw's elements are computed.
   std::uint64_t next_key() const;
 
@@ -33,6 +36,19 @@ class TG_API Generator {
 /// What is used when no generator is given. Its first seed is 0.
 TG_API const Generator& default_generator();
 TG_API void manual_seed(std::uint64_t seed);
+
+/// Makes a generator this thread's default until the end of the scope.
+class TG_API GeneratorGuard {
+ public:
+  explicit GeneratorGuard(Generator generator);
+  GeneratorGuard(const GeneratorGuard&) = delete;
+  GeneratorGuard& operator=(const GeneratorGuard&) = delete;
+  ~GeneratorGuard();
+
+ private:
+  Generator generator_;
+  const Generator* previous_;
+};
 
 /// Uniform in [0, 1).
 TG_API Tensor rand(const SymIntArrayRef& size, const Generator& generator,
