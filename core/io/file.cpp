@@ -1,9 +1,11 @@
 #include "io/file.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <filesystem>
@@ -17,11 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string errno_text() { return std::generic_category().message(errno); }
-
-void require_plain_path(const std::string& path) {
-  if (path.empty()) fail("a file's path is empty");
-  if (path.find('\0') != std::string::npos) fail("the path '{}' holds a NUL", path.c_str());
-}
 
 const char* why_irregular(const struct stat& status) {
   return S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file";
@@ -39,7 +36,20 @@ fs::path follow_links(fs::path path) {
   return path;
 }
 
+/// Makes a rename last through a loss of power, where the file system allows that.
+void sync_folder_of(fs::path file) {
+  const int folder = open(file.replace_filename(".").c_str(), O_RDONLY | O_CLOEXEC | O_DIRECTORY);
+  if (folder < 0) return;
+  fsync(folder);
+  close(folder);
+}
+
 }  // namespace
+
+void require_plain_path(const std::string& path) {
+  if (path.empty()) fail("a file's path is empty");
+  if (path.find('\0') != std::string::npos) fail("the path '{}' holds a NUL", path.c_str());
+}
 
 InputFile::InputFile(std::string path) : path_(std::move(path)) {
   require_plain_path(path_);
@@ -64,6 +74,20 @@ void InputFile::read(std::uint64_t offset, std::span<std::byte> out) const {
     offset += count;
     out = out.subspan(count);
   }
+}
+
+std::string InputFile::text(std::uint64_t offset, std::size_t count) const {
+  std::string bytes(count, '\0');
+  read(offset, std::as_writable_bytes(std::span(bytes)));
+  return bytes;
+}
+
+std::string InputFile::start() const { return text(0, std::min<std::uint64_t>(size_, 16)); }
+
+std::shared_ptr<void> InputFile::map() const {
+  void* const address = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor_, 0);
+  if (address == MAP_FAILED) return nullptr;
+  return {address, [size = size_](void* mapped) { munmap(mapped, size); }};
 }
 
 AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
@@ -103,6 +127,7 @@ void AtomicFile::commit() {
     fail_with_errno();
   }
   temporary_.clear();
+  sync_folder_of(destination_);
 }
 
 void AtomicFile::fail_with_errno() const { fail("cannot write '{}': {}", path_, errno_text()); }

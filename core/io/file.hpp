@@ -3,10 +3,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 
 namespace tg::io {
+
+/// Refuses a path that is empty, or that the system would read only up to a NUL.
+void require_plain_path(const std::string& path);
 
 /// A regular file, open for reading.
 class InputFile {
@@ -21,6 +25,11 @@ class InputFile {
   int descriptor() const { return descriptor_; }
   /// Fills all of `out`.
   void read(std::uint64_t offset, std::span<std::byte> out) const;
+  std::string text(std::uint64_t offset, std::size_t count) const;
+  /// The first few bytes, which tell a format.
+  std::string start() const;
+  /// The whole file as read-only memory, which outlives this object. Null if the system declines.
+  std::shared_ptr<void> map() const;
 
  private:
   std::string path_;

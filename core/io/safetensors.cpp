@@ -1,17 +1,20 @@
 #include "tg/safetensors.hpp"
 
 #include <algorithm>
-#include <new>
 
-#include "graph/check.hpp"
+#include "io/elements.hpp"
 #include "io/safetensors_header.hpp"
+#include "io/shards.hpp"
 #include "tg/creation.hpp"
+#include "tg/foreign.hpp"
 
 namespace tg {
 namespace {
 
+using NamedTensors = std::map<std::string, Tensor>;
+
 /// Wider dtypes go first, so that every tensor is aligned.
-std::vector<io::StoredTensor> lay_out(const std::map<std::string, Tensor>& tensors) {
+std::vector<io::StoredTensor> lay_out(const NamedTensors& tensors) {
   std::vector<io::StoredTensor> stored;
   for (const auto& [name, tensor] : tensors) {
     if (!tensor.defined()) fail("save_safetensors: the tensor '{}' is undefined", name);
@@ -28,10 +31,57 @@ std::vector<io::StoredTensor> lay_out(const std::map<std::string, Tensor>& tenso
   return stored;
 }
 
+void load_tensors(const io::InputFile& file, const io::SafetensorsHeader& header,
+                  const std::optional<Device>& device, Loading loading, NamedTensors& tensors) {
+  const std::shared_ptr<void> mapping = loading == Loading::Map ? file.map() : nullptr;
+  std::vector<std::byte> bytes;
+  for (const io::StoredTensor& entry : header.tensors) {
+    const TensorOptions options = io::options_on(device, entry.dtype);
+    const std::uint64_t offset = header.data_offset + entry.begin;
+    // A file's true may be any byte but zero, and a kernel's is 1.
+    if (mapping && entry.dtype != kBool) {
+      tensors[entry.name] = import_memory({.handle = mapping.get(), .byte_offset = offset, .immutable = true, .owner = mapping}, entry.shape, {}, options);
+    } else {
+      bytes.resize(entry.end - entry.begin);
+      file.read(offset, bytes);
+      tensors[entry.name] = from_bytes(bytes, entry.shape, options);
+    }
+  }
+}
+
+void require_listed(const io::SafetensorsHeader& header, const std::string& shard, std::set<std::string> listed) {
+  for (const io::StoredTensor& entry : header.tensors) {
+    if (listed.erase(entry.name) == 0) io::refuse("'{}' holds '{}', which the index does not put there", shard, entry.name);
+  }
+  if (!listed.empty()) io::refuse("'{}' lacks '{}', which the index puts there", shard, *listed.begin());
+}
+
+/// Calls `visit` with each file that the path stands for, and its header.
+template <typename Visit>
+void for_each_file(const std::string& path, const Visit& visit) {
+  const std::string found = io::find_weights(path);
+  io::reading(found, "safetensors", [&] {
+    if (!io::is_shard_index(found)) {
+      const io::InputFile file(found);
+      visit(file, io::read_header(file));
+      return;
+    }
+    for (const auto& [shard, names] : io::read_shard_index(found)) {
+      const io::InputFile file(shard);
+      const io::SafetensorsHeader header = io::read_header(file);
+      require_listed(header, shard, names);
+      visit(file, header);
+    }
+  });
+}
+
 }  // namespace
 
-void save_safetensors(const std::map<std::string, Tensor>& tensors, const std::string& path,
+void save_safetensors(const NamedTensors& tensors, const std::string& path,
                       const std::map<std::string, std::string>& metadata) {
+  if (io::is_shard_index(path)) {
+    fail("save_safetensors: '{}' is the name of an index; use save_sharded_safetensors", path);
+  }
   const io::SafetensorsHeader header{lay_out(tensors), metadata};
   const std::string start = io::encode_header(header);
   io::AtomicFile file(path);
@@ -41,29 +91,44 @@ void save_safetensors(const std::map<std::string, Tensor>& tensors, const std::s
   file.commit();
 }
 
-std::map<std::string, Tensor> load_safetensors(const std::string& path,
-                                               std::optional<Device> device) {
-  const io::InputFile file(path);
-  const io::SafetensorsHeader header = io::read_header(file);
-  const TensorOptions options = device ? TensorOptions(*device) : TensorOptions();
-  std::map<std::string, Tensor> tensors;
-  std::vector<std::byte> bytes;
-  for (const io::StoredTensor& entry : header.tensors) {
-    try {
-      bytes.resize(entry.end - entry.begin);
-    } catch (const std::bad_alloc&) {
-      throw OutOfMemory(
-          fmt::format("cannot read '{}': the host has no room for the {} bytes of '{}'", path,
-                      entry.end - entry.begin, entry.name));
+void save_sharded_safetensors(const NamedTensors& tensors, const std::string& path,
+                              std::int64_t max_shard_bytes,
+                              const std::map<std::string, std::string>& metadata) {
+  if (tensors.empty()) fail("save_sharded_safetensors: there are no tensors");
+  if (max_shard_bytes < 1) fail("save_sharded_safetensors: a shard cannot have {} bytes", max_shard_bytes);
+  std::vector<NamedTensors> shards;
+  std::map<std::string, std::size_t> shard_of;
+  std::int64_t room = 0, total = 0;
+  for (const io::StoredTensor& entry : lay_out(tensors)) {
+    const auto bytes = static_cast<std::int64_t>(entry.end - entry.begin);
+    if (shards.empty() || bytes > room) {
+      shards.emplace_back();
+      room = max_shard_bytes;
     }
-    file.read(header.data_offset + entry.begin, bytes);
-    tensors[entry.name] = from_bytes(bytes, entry.shape, options.dtype(entry.dtype));
+    shards.back()[entry.name] = tensors.at(entry.name);
+    shard_of[entry.name] = shards.size() - 1;
+    room -= bytes;
+    total += bytes;
   }
+  io::NewShards files(path, shards.size());
+  for (std::size_t i = 0; i < shards.size(); ++i) save_safetensors(shards[i], files.path(i), metadata);
+  files.commit(shard_of, total);
+}
+
+NamedTensors load_safetensors(const std::string& path, std::optional<Device> device, Loading loading) {
+  NamedTensors tensors;
+  for_each_file(path, [&](const io::InputFile& file, const io::SafetensorsHeader& header) {
+    load_tensors(file, header, device, loading, tensors);
+  });
   return tensors;
 }
 
 std::map<std::string, std::string> load_safetensors_metadata(const std::string& path) {
-  return io::read_header(io::InputFile(path)).metadata;
+  std::map<std::string, std::string> metadata;
+  for_each_file(path, [&](const io::InputFile& /*file*/, const io::SafetensorsHeader& header) {
+    metadata.insert(header.metadata.begin(), header.metadata.end());
+  });
+  return metadata;
 }
 
 }  // namespace tg

@@ -5,47 +5,22 @@
 #include <bit>
 #include <cstring>
 #include <limits>
-#include <nlohmann/json.hpp>
 
-#include "graph/check.hpp"
+#include "io/elements.hpp"
+#include "io/json.hpp"
 
 namespace tg::io {
 namespace {
 
 using nlohmann::json;
 
-static_assert(std::endian::native == std::endian::little, "the format is little-endian");
-
 /// The format's own limit.
 constexpr std::uint64_t largest_header = 100'000'000;
-constexpr int deepest_nesting = 16;
 constexpr std::uint64_t length_bytes = 8;
 constexpr const char* metadata_key = "__metadata__";
-/// In the order of DType.
-constexpr std::array<std::string_view, 13> dtype_names{
-    "BOOL", "U8", "I8", "U16", "I16", "U32", "I32", "U64", "I64", "F16", "BF16", "F32", "F64"};
-
-/// What is wrong with a file, without its path.
-struct Flaw : Error {
-  using Error::Error;
-};
-
-template <typename... Args>
-[[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) {
-  throw Flaw(fmt::format(format, std::forward<Args>(args)...));
-}
-
-/// Of a file whose first bytes are no header's length.
-const char* guess_kind(std::string_view start) {
-  if (start.starts_with("version ")) return "it looks like a Git LFS pointer: run `git lfs pull`";
-  if (start.starts_with("PK") || start.starts_with("\x80")) {
-    return "it looks like a zip archive or a pickle, as torch.save writes";
-  }
-  if (start.starts_with("\x1F\x8B")) return "it looks gzipped";
-  if (start.starts_with("GGUF")) return "it looks like GGUF";
-  if (start.starts_with('<') || start.starts_with('{')) return "it looks like text";
-  return "it is damaged, or has another format";
-}
+/// In the order of DType. The format has no complex128.
+constexpr std::array<std::string_view, 14> dtype_names{
+    "BOOL", "U8", "I8", "U16", "I16", "U32", "I32", "U64", "I64", "F16", "BF16", "F32", "F64", "C64"};
 
 std::string read_header_text(const InputFile& file) {
   if (file.size() < length_bytes) refuse("it is cut off: it has only {} bytes", file.size());
@@ -54,47 +29,13 @@ std::string read_header_text(const InputFile& file) {
   const auto length = std::bit_cast<std::uint64_t>(start);
   if (length > largest_header) {
     refuse("its header claims {} bytes, and the limit is {}; {}", length, largest_header,
-           guess_kind({start.data(), start.size()}));
+           guess_kind(file.start()));
   }
   if (length > file.size() - length_bytes) {
     refuse("it is cut off: its header needs {} bytes, and it has {}", length_bytes + length,
            file.size());
   }
-  std::string text(length, '\0');
-  file.read(length_bytes, std::as_writable_bytes(std::span(text)));
-  return text;
-}
-
-/// Refuses deep nesting before the parser spends memory on it. The parser would also keep only the
-/// last of two equal keys, so the outermost are counted here.
-std::size_t count_outer_keys(std::string_view text) {
-  std::size_t keys = 0;
-  int depth = 0;
-  bool in_string = false;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    if (c == '\\') ++at;
-    if (c == '"') in_string = !in_string;
-    if (in_string) continue;
-    if (c == ':' && depth == 1) ++keys;
-    if (c == '}' || c == ']') --depth;
-    if (c == '{' || c == '[') ++depth;
-    if (depth > deepest_nesting) refuse("its header nests more than {} deep", deepest_nesting);
-  }
-  return keys;
-}
-
-json parse(const std::string& text) {
-  const std::size_t keys = count_outer_keys(text);
-  json parsed;
-  try {
-    parsed = json::parse(text);
-  } catch (const json::exception& error) {
-    refuse("its header is not JSON: {:.200}", error.what());
-  }
-  if (!parsed.is_object()) refuse("its header is not a JSON object");
-  if (parsed.size() != keys) refuse("its header has a name twice");
-  return parsed;
+  return file.text(length_bytes, length);
 }
 
 std::vector<std::int64_t> sizes_at(const json& entry, const char* field, const std::string& name) {
@@ -123,15 +64,8 @@ StoredTensor parse_tensor(const std::string& name, const json& entry) {
   StoredTensor tensor{name, static_cast<DType>(known - dtype_names.begin()),
                       sizes_at(entry, "shape", name), static_cast<std::uint64_t>(offsets[0]),
                       static_cast<std::uint64_t>(offsets[1])};
-  // Even an empty tensor has strides.
-  std::int64_t extent = element_size(tensor.dtype);
-  for (const std::int64_t size : tensor.shape) {
-    if (__builtin_mul_overflow(extent, std::max<std::int64_t>(size, 1), &extent)) {
-      refuse("the shape of '{}' is too large", name);
-    }
-  }
-  const std::int64_t bytes = std::ranges::count(tensor.shape, 0) > 0 ? 0 : extent;
-  if (bytes != offsets[1] - offsets[0]) {
+  const std::uint64_t bytes = stored_bytes(tensor.shape, tensor.dtype, "'" + name + "'");
+  if (bytes != tensor.end - tensor.begin) {
     refuse("'{}' needs {} bytes for its shape and dtype, and has {}", name, bytes,
            offsets[1] - offsets[0]);
   }
@@ -140,8 +74,7 @@ StoredTensor parse_tensor(const std::string& name, const json& entry) {
 
 std::map<std::string, std::string> parse_metadata(const json& entry) {
   if (entry.is_null()) return {};
-  if (!entry.is_object() || !std::all_of(entry.begin(), entry.end(),
-                                         [](const json& value) { return value.is_string(); })) {
+  if (!is_object_of_strings(entry)) {
     refuse("its {} is not an object of strings", metadata_key);
   }
   return entry.get<std::map<std::string, std::string>>();
@@ -162,9 +95,9 @@ void require_exact_fit(const SafetensorsHeader& header, std::uint64_t file_size)
 }  // namespace
 
 SafetensorsHeader read_header(const InputFile& file) {
-  try {
+  return reading(file.path(), "safetensors", [&] {
     const std::string text = read_header_text(file);
-    const json entries = parse(text);
+    const json entries = parse_json_object(text, "its header");
     SafetensorsHeader header{.data_offset = length_bytes + text.size()};
     for (const auto& [name, entry] : entries.items()) {
       if (name == metadata_key) {
@@ -177,9 +110,7 @@ SafetensorsHeader read_header(const InputFile& file) {
                       [](const StoredTensor& t) { return std::pair(t.begin, t.end); });
     require_exact_fit(header, file.size());
     return header;
-  } catch (const Flaw& flaw) {
-    fail("cannot read '{}' as safetensors: {}", file.path(), flaw.what());
-  }
+  });
 }
 
 std::string encode_header(const SafetensorsHeader& header) {
@@ -188,6 +119,9 @@ std::string encode_header(const SafetensorsHeader& header) {
   for (const StoredTensor& tensor : header.tensors) {
     if (tensor.name == metadata_key)
       fail("save_safetensors: the name {} is reserved", metadata_key);
+    if (tensor.dtype == kComplex128) {
+      fail("save_safetensors: '{}' is complex128, which the format lacks; save its view_as_real, or use save_npy", tensor.name);
+    }
     entries[tensor.name] = {{"dtype", dtype_names.at(static_cast<std::size_t>(tensor.dtype))},
                             {"shape", tensor.shape},
                             {"data_offsets", {tensor.begin, tensor.end}}};
