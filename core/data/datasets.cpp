@@ -11,7 +11,9 @@ namespace {
 class Mapped final : public Dataset {
  public:
   Mapped(DatasetHandle source, Transform transform, bool takes_batches)
-      : source_(std::move(source)), transform_(std::move(transform)), takes_batches_(takes_batches) {
+      : source_(std::move(source)),
+        transform_(std::move(transform)),
+        takes_batches_(takes_batches) {
     if (!transform_) fail("map: the transform is empty");
   }
 
@@ -23,7 +25,8 @@ class Mapped final : public Dataset {
   }
 
   Example get_batch(std::span<const std::int64_t> indices) const override {
-    const auto [data, target] = takes_batches_ ? source_->get_batch(indices) : Dataset::get_batch(indices);
+    const auto [data, target] =
+        takes_batches_ ? source_->get_batch(indices) : Dataset::get_batch(indices);
     return {takes_batches_ ? transform_(data) : data, target};
   }
 
@@ -35,7 +38,8 @@ class Mapped final : public Dataset {
 
 class Subset final : public Dataset {
  public:
-  Subset(DatasetHandle source, const IntArrayRef& indices) : source_(std::move(source)), indices_(indices) {
+  Subset(DatasetHandle source, const IntArrayRef& indices)
+      : source_(std::move(source)), indices_(indices) {
     for (const std::int64_t index : indices) check_index(index, source_->size());
   }
 
@@ -69,19 +73,24 @@ Example Dataset::get_batch(std::span<const std::int64_t> indices) const {
     const Example example = get(index);
     data.push_back(example.data);
     if (example.data.sym_sizes() != data[0].sym_sizes()) {
-      fail("get_batch: examples {} and {} have the shapes {} and {}; resize them, or override get_batch",
-           indices[0], index, shape_text(data[0]), shape_text(example.data));
+      fail(
+          "get_batch: examples {} and {} have the shapes {} and {}; resize them, or override "
+          "get_batch",
+          indices[0], index, shape_text(data[0]), shape_text(example.data));
     }
     if (example.target.defined()) targets.push_back(example.target);
   }
-  if (!targets.empty() && targets.size() != data.size()) fail("get_batch: only some examples have a target");
+  if (!targets.empty() && targets.size() != data.size())
+    fail("get_batch: only some examples have a target");
   return {stack(data), targets.empty() ? Tensor() : stack(targets)};
 }
 
-TensorDataset::TensorDataset(Tensor data, Tensor targets) : all_{std::move(data), std::move(targets)} {
+TensorDataset::TensorDataset(Tensor data, Tensor targets)
+    : all_{std::move(data), std::move(targets)} {
   const Tensor& other = all_.target.defined() ? all_.target : all_.data;
   if (all_.data.dim() == 0 || other.dim() == 0 || all_.data.size(0) != other.size(0)) {
-    fail("TensorDataset: the shapes {} and {} must begin with the number of examples", shape_text(all_.data), shape_text(other));
+    fail("TensorDataset: the shapes {} and {} must begin with the number of examples",
+         shape_text(all_.data), shape_text(other));
   }
   realize({all_.data, other});  // Or each batch would compute them again.
 }

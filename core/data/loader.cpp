@@ -88,7 +88,8 @@ class DataLoader::Iterator::Epoch {
   std::optional<Example> next() {
     const std::int64_t ahead = std::int64_t{options_.workers()} * options_.prefetch_factor();
     while (std::ssize(coming_) <= ahead && taken_ + std::ssize(coming_) < count_) {
-      coming_.push_back(workers_.run([this, batch = taken_ + std::ssize(coming_)] { return make(batch); }));
+      coming_.push_back(
+          workers_.run([this, batch = taken_ + std::ssize(coming_)] { return make(batch); }));
     }
     if (coming_.empty()) return std::nullopt;
     std::future<Example> batch = std::move(coming_.front());
@@ -107,7 +108,8 @@ class DataLoader::Iterator::Epoch {
     const NoGradGuard no_grad;
     const AutocastGuard no_autocast(kBFloat16, false);
     const std::span rest = std::span(order_).subspan(batch * options_.batch_size());
-    Example example = dataset_->get_batch(rest.first(std::min(options_.batch_size(), std::ssize(rest))));
+    Example example =
+        dataset_->get_batch(rest.first(std::min(options_.batch_size(), std::ssize(rest))));
     realize({example.data, example.target.defined() ? example.target : example.data});
     if (options_.workers() > 0) synchronize();  // Only this thread is told of its work's faults.
     return example;
@@ -135,10 +137,12 @@ DataLoader::Iterator& DataLoader::Iterator::operator++() {
 DataLoader::DataLoader(DatasetHandle dataset, const DataLoaderOptions& options)
     : dataset_(std::move(dataset)), options_(options), position_(std::make_shared<Position>()) {
   if (options.batch_size() < 1 || options.prefetch_factor() < 1) {
-    fail("DataLoader: batch_size is {} and prefetch_factor {}, but both must be positive", options.batch_size(), options.prefetch_factor());
+    fail("DataLoader: batch_size is {} and prefetch_factor {}, but both must be positive",
+         options.batch_size(), options.prefetch_factor());
   }
   if (options.workers() < 0 || options.workers() > max_workers) {
-    fail("DataLoader: there are {} workers, but must be from 0 to {}", options.workers(), max_workers);
+    fail("DataLoader: there are {} workers, but must be from 0 to {}", options.workers(),
+         max_workers);
   }
   const std::optional<std::uint64_t> seed = options.seed();
   position_->seed = seed ? *seed : default_generator().next_key();
@@ -168,10 +172,12 @@ nn::StateDict DataLoader::state_dict() const {
 }
 
 void DataLoader::load_state_dict(const nn::StateDict& state) {
-  const Position loaded{nn::loaded_number<std::uint64_t>(state, "seed"), nn::loaded_number<std::int64_t>(state, "epoch"),
+  const Position loaded{nn::loaded_number<std::uint64_t>(state, "seed"),
+                        nn::loaded_number<std::int64_t>(state, "epoch"),
                         nn::loaded_number<std::int64_t>(state, "batch"), true};
   if (loaded.batch < 0 || loaded.batch >= std::max<std::int64_t>(size(), 1)) {
-    fail("load_state_dict: the loader has {} batches, so it cannot go on at batch {}", size(), loaded.batch);
+    fail("load_state_dict: the loader has {} batches, so it cannot go on at batch {}", size(),
+         loaded.batch);
   }
   *position_ = loaded;
 }

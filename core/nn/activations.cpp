@@ -24,7 +24,8 @@ Tensor activate(const char* op, const Tensor& self, const Function& function) {
 /// log(1 + exp(x)), which does not overflow.
 Value soft_rectify(const Value& x) {
   const Value v = x.detached();
-  const Value y = binary(Alu::Max, v, constant_like(v, 0)) + build::log1p(build::exp(-build::abs(v)));
+  const Value y =
+      binary(Alu::Max, v, constant_like(v, 0)) + build::log1p(build::exp(-build::abs(v)));
   const auto rule = [](autograd::Backward& b) { b.grads[0] = b.grad * build::sigmoid(b.saved[0]); };
   return autograd::record(y.node, {&x}, {rule, {x}});
 }
@@ -50,7 +51,8 @@ Tensor gelu(const Tensor& self, std::string_view approximate) {
     fail(R"(gelu: approximate is "{}", but must be "none" or "tanh")", approximate);
   }
   return activate("gelu", self, [&](const Value& x) {
-    if (approximate == "none") return x * (0.5 + 0.5 * unary(Alu::Erf, x * (1 / std::numbers::sqrt2)));
+    if (approximate == "none")
+      return x * (0.5 + 0.5 * unary(Alu::Erf, x * (1 / std::numbers::sqrt2)));
     // (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper and does not cancel.
     constexpr double slope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
     return x * build::sigmoid(x * (slope + slope * 0.044715 * (x * x)));
@@ -58,14 +60,17 @@ Tensor gelu(const Tensor& self, std::string_view approximate) {
 }
 
 Tensor leaky_relu(const Tensor& self, double negative_slope) {
-  return activate("leaky_relu", self, [&](const Value& x) { return select(0 < x, x, x * parameter_like(x, negative_slope)); });
+  return activate("leaky_relu", self, [&](const Value& x) {
+    return select(0 < x, x, x * parameter_like(x, negative_slope));
+  });
 }
 
 Tensor prelu(const Tensor& self, const Tensor& weight) {
   check_floating("prelu", self.dtype());
   const SymInt channels = self.dim() > 1 ? self.sym_size(1) : 1;
   if (weight.dim() > 1 || (weight.numel() != 1 && weight.sym_numel() != channels)) {
-    fail("prelu: the weight {} must be one number, or one for each channel of {}", shape_text(weight), shape_text(self));
+    fail("prelu: the weight {} must be one number, or one for each channel of {}",
+         shape_text(weight), shape_text(self));
   }
   Shape shape(self.dim(), 1);
   if (self.dim() > 1) shape[1] = weight.numel();
@@ -77,7 +82,9 @@ Tensor elu(const Tensor& self, double alpha) {
 }
 
 Tensor selu(const Tensor& self) {
-  return activate("selu", self, [](const Value& x) { return 1.0507009873554805 * exponential_below_zero(x, 1.6732632423543772); });
+  return activate("selu", self, [](const Value& x) {
+    return 1.0507009873554805 * exponential_below_zero(x, 1.6732632423543772);
+  });
 }
 
 Tensor silu(const Tensor& self) {
@@ -85,7 +92,8 @@ Tensor silu(const Tensor& self) {
 }
 
 Tensor mish(const Tensor& self) {
-  return activate("mish", self, [](const Value& x) { return x * unary(Alu::Tanh, soft_rectify(x)); });
+  return activate("mish", self,
+                  [](const Value& x) { return x * unary(Alu::Tanh, soft_rectify(x)); });
 }
 
 Tensor softplus(const Tensor& self, double beta, double threshold) {
@@ -126,7 +134,8 @@ Tensor glu(const Tensor& self, std::int64_t dim) {
 }
 
 Tensor feature_dropout(const Tensor& input, double p, bool train) {
-  if (input.dim() < 2) fail("feature_dropout: expected [batch, channels, ...], but got {}", shape_text(input));
+  if (input.dim() < 2)
+    fail("feature_dropout: expected [batch, channels, ...], but got {}", shape_text(input));
   Shape shape = input.sym_sizes();
   std::fill(shape.begin() + 2, shape.end(), 1);
   const Tensor kept = dropout(ones(shape, input.options()), p, train);
@@ -152,23 +161,27 @@ Tensor one_hot(const Tensor& self, std::int64_t num_classes) {
 }
 
 Tensor embedding(const Tensor& weight, const Tensor& indices, std::int64_t padding_idx) {
-  if (weight.dim() != 2) fail("embedding: the weight must be a matrix, but is {}", shape_text(weight));
+  if (weight.dim() != 2)
+    fail("embedding: the weight must be a matrix, but is {}", shape_text(weight));
   if (indices.dtype() != kInt64 && indices.dtype() != kInt32) {
     fail("embedding: the indices must be int64 or int32, but are {}", to_string(indices.dtype()));
   }
   const Tensor flat = indices.flatten();
   Tensor rows = weight.index_select(0, flat);
-  if (padding_idx >= 0 && rows.requires_grad()) rows = where((flat == padding_idx).unsqueeze(1), rows.detach(), rows);
+  if (padding_idx >= 0 && rows.requires_grad())
+    rows = where((flat == padding_idx).unsqueeze(1), rows.detach(), rows);
   Shape shape = indices.sym_sizes();
   shape.push_back(weight.sym_size(1));
   return rows.reshape(shape);
 }
 
-Tensor nn::functional::embedding(const Tensor& input, const Tensor& weight, const EmbeddingFuncOptions& options) {
+Tensor nn::functional::embedding(const Tensor& input, const Tensor& weight,
+                                 const EmbeddingFuncOptions& options) {
   const std::optional<std::int64_t> row = options.padding_idx();
   if (!row) return tg::embedding(weight, input);
   const std::int64_t count = weight.size(0);
-  if (*row < -count || *row >= count) fail("embedding: padding_idx {} is not among {} rows", *row, count);
+  if (*row < -count || *row >= count)
+    fail("embedding: padding_idx {} is not among {} rows", *row, count);
   return tg::embedding(weight, input, *row < 0 ? *row + count : *row);
 }
 

@@ -56,17 +56,22 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
     return scaled_dot_product_attention(q, k, v, mask, dropout_p, is_causal, scale, enable_gqa);
   }
   check_attention(op, query, key, value);
-  if (enable_gqa && std::min({query.dim(), key.dim(), value.dim()}) < 3) fail("{}: enable_gqa needs a dimension of heads", op);
-  if (enable_gqa && (query.sym_size(-3) != key.sym_size(-3) || query.sym_size(-3) != value.sym_size(-3))) {
+  if (enable_gqa && std::min({query.dim(), key.dim(), value.dim()}) < 3)
+    fail("{}: enable_gqa needs a dimension of heads", op);
+  if (enable_gqa &&
+      (query.sym_size(-3) != key.sym_size(-3) || query.sym_size(-3) != value.sym_size(-3))) {
     const std::int64_t groups = key.size(-3);
     if (groups == 0 || query.size(-3) % groups != 0 || value.size(-3) != groups) {
-      fail("{}: the heads of the query {} do not form groups for the key {} and value {}", op, shape_text(query), shape_text(key), shape_text(value));
+      fail("{}: the heads of the query {} do not form groups for the key {} and value {}", op,
+           shape_text(query), shape_text(key), shape_text(value));
     }
     const auto grouped = [&](const Tensor& x) {
       if (!x.defined() || x.dim() < 3) return x;
       return x.size(-3) == 1 ? x.unsqueeze(-3) : x.unflatten(-3, {groups, query.size(-3) / groups});
     };
-    return scaled_dot_product_attention(grouped(query), key.unsqueeze(-3), value.unsqueeze(-3), grouped(attn_mask), dropout_p, is_causal, scale).flatten(-4, -3);
+    return scaled_dot_product_attention(grouped(query), key.unsqueeze(-3), value.unsqueeze(-3),
+                                        grouped(attn_mask), dropout_p, is_causal, scale)
+        .flatten(-4, -3);
   }
   const Value q = load(query);
   Value scores = build::matmul(op, q, load(key), true);

@@ -53,8 +53,9 @@ GradScaler::GradScaler(const GradScalerOptions& options)
   const bool is_valid = scale_ > 0 && options.growth_factor() > 1 && options.backoff_factor() > 0 &&
                         options.backoff_factor() < 1 && options.growth_interval() > 0;
   if (!is_valid) {
-    fail("GradScaler: the scale and the interval must be positive, the growth factor above 1, and "
-         "the backoff factor between 0 and 1");
+    fail(
+        "GradScaler: the scale and the interval must be positive, the growth factor above 1, and "
+        "the backoff factor between 0 and 1");
   }
 }
 

@@ -11,7 +11,8 @@ namespace {
 
 /// How many inputs reach one output, for `dim` 1, or how many outputs one input reaches, for 0.
 double fan(const Tensor& weight, int dim) {
-  if (weight.dim() < 2) fail("init: a tensor of shape {} has no fan-in or fan-out", shape_text(weight));
+  if (weight.dim() < 2)
+    fail("init: a tensor of shape {} has no fan-in or fan-out", shape_text(weight));
   if (weight.numel() == 0) return 1;
   const std::int64_t count = weight.numel() / weight.size(1 - dim);
   return static_cast<double>(count);
@@ -36,7 +37,8 @@ Tensor uniform_with_deviation(const Tensor& tensor, double deviation) {
 }  // namespace
 
 double calculate_gain(std::string_view nonlinearity, double negative_slope) {
-  if (nonlinearity == "linear" || nonlinearity == "sigmoid" || nonlinearity.starts_with("conv")) return 1;
+  if (nonlinearity == "linear" || nonlinearity == "sigmoid" || nonlinearity.starts_with("conv"))
+    return 1;
   if (nonlinearity == "tanh") return 5.0 / 3;
   if (nonlinearity == "relu") return std::numbers::sqrt2;
   if (nonlinearity == "leaky_relu") return std::sqrt(2 / (1 + negative_slope * negative_slope));

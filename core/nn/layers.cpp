@@ -23,13 +23,15 @@ LinearImpl::LinearImpl(const LinearOptions& options) : options(options) {
 Tensor LinearImpl::forward(const Tensor& input) const { return linear(input, weight, bias); }
 
 EmbeddingImpl::EmbeddingImpl(const EmbeddingOptions& options) : options(options) {
-  const Tensor table = randn(checked_shape("Embedding", {options.num_embeddings(), options.embedding_dim()}));
+  const Tensor table =
+      randn(checked_shape("Embedding", {options.num_embeddings(), options.embedding_dim()}));
   if (const auto row = options.padding_idx()) table[*row] = 0;
   weight = register_parameter("weight", table);
 }
 
 Tensor EmbeddingImpl::forward(const Tensor& indices) const {
-  return functional::embedding(indices, weight, functional::EmbeddingFuncOptions().padding_idx(options.padding_idx()));
+  return functional::embedding(
+      indices, weight, functional::EmbeddingFuncOptions().padding_idx(options.padding_idx()));
 }
 
 PReLUImpl::PReLUImpl(const PReLUOptions& options) : options(options) {
@@ -42,15 +44,19 @@ ConvBase::ConvBase(const ConvOptions& options, int count, bool is_transposed)
   const std::int64_t in = options.in_channels(), out = options.out_channels();
   const std::int64_t groups = options.groups();
   if (groups < 1 || in % groups != 0 || out % groups != 0) {
-    fail("{}: {} input and {} output channels cannot be split into {} groups", name, in, out, groups);
+    fail("{}: {} input and {} output channels cannot be split into {} groups", name, in, out,
+         groups);
   }
   const std::string& mode = options.padding_mode();
   const bool is_border = mode == "reflect" || mode == "replicate" || mode == "circular";
-  if (mode != "zeros" && (is_transposed || !is_border)) fail(R"({}: there is no padding_mode "{}")", name, mode);
-  if (!is_transposed && std::ranges::count(options.output_padding(), 0) != std::ssize(options.output_padding())) {
+  if (mode != "zeros" && (is_transposed || !is_border))
+    fail(R"({}: there is no padding_mode "{}")", name, mode);
+  if (!is_transposed &&
+      std::ranges::count(options.output_padding(), 0) != std::ssize(options.output_padding())) {
     fail("{}: only a transposed convolution takes an output_padding", name);
   }
-  SymIntArrayRef shape = per_dimension(name.c_str(), "the kernel's size", options.kernel_size(), count, 1);
+  SymIntArrayRef shape =
+      per_dimension(name.c_str(), "the kernel's size", options.kernel_size(), count, 1);
   shape.insert(shape.begin(), {is_transposed ? in : out, (is_transposed ? out : in) / groups});
   checked_shape(name.c_str(), shape);
   const std::int64_t fan_in = graph::element_count({shape.begin() + 1, shape.end()}).value();
@@ -61,16 +67,20 @@ ConvBase::ConvBase(const ConvOptions& options, int count, bool is_transposed)
 Tensor ConvBase::forward(const Tensor& input) const {
   const ConvOptions& o = options;
   if (is_transposed_) {
-    const auto convolve = std::array{conv_transpose1d, conv_transpose2d, conv_transpose3d}.at(count_ - 1);
-    return convolve(input, weight, bias, o.stride(), o.padding(), o.output_padding(), o.groups(), o.dilation());
+    const auto convolve =
+        std::array{conv_transpose1d, conv_transpose2d, conv_transpose3d}.at(count_ - 1);
+    return convolve(input, weight, bias, o.stride(), o.padding(), o.output_padding(), o.groups(),
+                    o.dilation());
   }
   const auto convolve = std::array{conv1d, conv2d, conv3d}.at(count_ - 1);
-  if (o.padding_mode() == "zeros") return convolve(input, weight, bias, o.stride(), o.padding(), o.dilation(), o.groups());
+  if (o.padding_mode() == "zeros")
+    return convolve(input, weight, bias, o.stride(), o.padding(), o.dilation(), o.groups());
   IntArrayRef borders;
   for (const std::int64_t amount : per_dimension("conv", "the padding", o.padding(), count_, 0)) {
     borders.insert(borders.begin(), 2, amount);
   }
-  return convolve(pad(input, borders, o.padding_mode()), weight, bias, o.stride(), 0, o.dilation(), o.groups());
+  return convolve(pad(input, borders, o.padding_mode()), weight, bias, o.stride(), 0, o.dilation(),
+                  o.groups());
 }
 
 Tensor pool(const Tensor& input, const MaxPoolOptions& o, int count) {
@@ -80,7 +90,8 @@ Tensor pool(const Tensor& input, const MaxPoolOptions& o, int count) {
 
 Tensor pool(const Tensor& input, const AvgPoolOptions& o, int count) {
   const auto function = std::array{avg_pool1d, avg_pool2d, avg_pool3d}.at(count - 1);
-  return function(input, o.kernel_size(), o.stride(), o.padding(), o.ceil_mode(), o.count_include_pad(), o.divisor_override());
+  return function(input, o.kernel_size(), o.stride(), o.padding(), o.ceil_mode(),
+                  o.count_include_pad(), o.divisor_override());
 }
 
 BatchNormBase::BatchNormBase(const BatchNormOptions& options, int spatial_dims)
@@ -125,7 +136,8 @@ Tensor LayerNormImpl::forward(const Tensor& input) const {
 GroupNormImpl::GroupNormImpl(const GroupNormOptions& options) : options(options) {
   const graph::Shape channels = checked_shape("GroupNorm", options.num_channels());
   if (options.num_groups() < 1 || options.num_channels() % options.num_groups() != 0) {
-    fail("GroupNorm: {} channels cannot be split into {} groups", options.num_channels(), options.num_groups());
+    fail("GroupNorm: {} channels cannot be split into {} groups", options.num_channels(),
+         options.num_groups());
   }
   if (options.affine()) {
     weight = register_parameter("weight", ones(channels));

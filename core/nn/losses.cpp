@@ -82,17 +82,20 @@ Tensor reduce_losses(const Losses& losses, Reduction reduction, DType dtype) {
   if (reduction == kNone) return wrap(cast(losses.loss, dtype));
   const Dims samples = all_dims(losses.loss.rank());
   Value total = build::sum(losses.loss, samples);
-  if (reduction == kBatchMean && !samples.empty()) total = total / size_like(total, losses.loss.shape()[0]);
+  if (reduction == kBatchMean && !samples.empty())
+    total = total / size_like(total, losses.loss.shape()[0]);
   if (reduction == kMean) {
-    total = total / (losses.weight.defined() ? build::sum(losses.weight, samples)
-                                             : size_like(total, graph::element_count(losses.loss.shape())));
+    total = total / (losses.weight.defined()
+                         ? build::sum(losses.weight, samples)
+                         : size_like(total, graph::element_count(losses.loss.shape())));
   }
   return wrap(cast(total, dtype));
 }
 
 /// `self` holds logits, or else log-probabilities.
-Tensor class_loss(const char* op, const Tensor& self, bool are_logits, const Tensor& target, const Tensor& weight,
-                  Reduction reduction, std::int64_t ignore_index, double label_smoothing) {
+Tensor class_loss(const char* op, const Tensor& self, bool are_logits, const Tensor& target,
+                  const Tensor& weight, Reduction reduction, std::int64_t ignore_index,
+                  double label_smoothing) {
   check_floating(op, self.dtype());
   const int class_dim = wrap_dim(op, self.dim() > 1 ? 1 : 0, self.dim());
   check_alike(op, self, {weight});
@@ -105,12 +108,14 @@ Tensor class_loss(const char* op, const Tensor& self, bool are_logits, const Ten
   const Value x = load_wide(self);
   const Prediction prediction{are_logits ? build::log_softmax(x, {class_dim}) : x, class_dim,
                               weight.defined() ? load_wide(weight) : Value(), label_smoothing};
-  return reduce_losses(losses_against(op, prediction, self, target, ignore_index), reduction, dtype);
+  return reduce_losses(losses_against(op, prediction, self, target, ignore_index), reduction,
+                       dtype);
 }
 
 /// A prediction and its target, broadcast and in the dtype to compute in.
 struct Compared {
-  Compared(const char* op, const Tensor& self, const Tensor& target) : op(op), first(autocast::raised(self)) {
+  Compared(const char* op, const Tensor& self, const Tensor& target)
+      : op(op), first(autocast::raised(self)) {
     const Operand a(first), b(target);
     const Common common(op, {&a, &b});
     dtype = common.dtype();
@@ -127,7 +132,9 @@ struct Compared {
     return build::expand(cast(load(tensor), x.dtype()), x.shape());
   }
 
-  Tensor finish(const Value& loss, Reduction reduction) const { return reduce_losses({loss}, reduction, dtype); }
+  Tensor finish(const Value& loss, Reduction reduction) const {
+    return reduce_losses({loss}, reduction, dtype);
+  }
 
   const char* op;
   Tensor first;
@@ -159,19 +166,25 @@ Value probability_loss(const Value& p, const Value& target) {
 
 Tensor cross_entropy_loss(const Tensor& self, const Tensor& target, const Tensor& weight,
                           Reduction reduction, std::int64_t ignore_index, double label_smoothing) {
-  return class_loss("cross_entropy", autocast::raised(self), true, target, autocast::raised(weight), reduction, ignore_index, label_smoothing);
+  return class_loss("cross_entropy", autocast::raised(self), true, target, autocast::raised(weight),
+                    reduction, ignore_index, label_smoothing);
 }
 
-Tensor sparse_categorical_crossentropy(const Tensor& logits, const Tensor& labels, std::int64_t ignore_index, double label_smoothing, Reduction reduction) {
+Tensor sparse_categorical_crossentropy(const Tensor& logits, const Tensor& labels,
+                                       std::int64_t ignore_index, double label_smoothing,
+                                       Reduction reduction) {
   const char* op = "sparse_categorical_crossentropy";
   refuse_floating(op, labels.dtype());
   const Tensor classes_second = logits.dim() > 2 ? logits.movedim(-1, 1) : logits;
-  return class_loss(op, autocast::raised(classes_second), true, labels, {}, reduction, ignore_index, label_smoothing);
+  return class_loss(op, autocast::raised(classes_second), true, labels, {}, reduction, ignore_index,
+                    label_smoothing);
 }
 
-Tensor nll_loss(const Tensor& self, const Tensor& target, const Tensor& weight, Reduction reduction, std::int64_t ignore_index) {
+Tensor nll_loss(const Tensor& self, const Tensor& target, const Tensor& weight, Reduction reduction,
+                std::int64_t ignore_index) {
   refuse_floating("nll_loss", target.dtype());
-  return class_loss("nll_loss", autocast::raised(self), false, target, autocast::raised(weight), reduction, ignore_index, 0);
+  return class_loss("nll_loss", autocast::raised(self), false, target, autocast::raised(weight),
+                    reduction, ignore_index, 0);
 }
 
 Tensor mse_loss(const Tensor& self, const Tensor& target, Reduction reduction) {
@@ -186,7 +199,8 @@ Tensor l1_loss(const Tensor& self, const Tensor& target, Reduction reduction) {
 }
 
 Tensor smooth_l1_loss(const Tensor& self, const Tensor& target, Reduction reduction, double beta) {
-  if (std::isnan(beta) || beta < 0) fail("smooth_l1_loss: beta is {}, but must not be negative", beta);
+  if (std::isnan(beta) || beta < 0)
+    fail("smooth_l1_loss: beta is {}, but must not be negative", beta);
   const Compared pair("smooth_l1_loss", self, target);
   return pair.finish(rounded_distance(pair, beta), reduction);
 }
@@ -204,17 +218,21 @@ Tensor kl_div(const Tensor& self, const Tensor& target, Reduction reduction, boo
   return pair.finish(y * build::log(select(y == 0, 1, y)) - y * pair.x, reduction);
 }
 
-Tensor binary_cross_entropy(const Tensor& self, const Tensor& target, const Tensor& weight, Reduction reduction) {
+Tensor binary_cross_entropy(const Tensor& self, const Tensor& target, const Tensor& weight,
+                            Reduction reduction) {
   const Compared pair("binary_cross_entropy", self, target);
   check_shape(pair.op, "the target", target, self.sym_sizes());
   return pair.finish(probability_loss(pair.x, pair.y) * pair.factor(weight), reduction);
 }
 
-Tensor binary_cross_entropy_with_logits(const Tensor& self, const Tensor& target, const Tensor& weight, const Tensor& pos_weight, Reduction reduction) {
+Tensor binary_cross_entropy_with_logits(const Tensor& self, const Tensor& target,
+                                        const Tensor& weight, const Tensor& pos_weight,
+                                        Reduction reduction) {
   const Compared pair("binary_cross_entropy_with_logits", self, target);
   check_shape(pair.op, "the target", target, self.sym_sizes());
   const Value surprise = -load(log_sigmoid(wrap(pair.x)));
-  const Value loss = (1 - pair.y) * pair.x + (1 + (pair.factor(pos_weight) - 1) * pair.y) * surprise;
+  const Value loss =
+      (1 - pair.y) * pair.x + (1 + (pair.factor(pos_weight) - 1) * pair.y) * surprise;
   return pair.finish(loss * pair.factor(weight), reduction);
 }
 

@@ -112,7 +112,9 @@ NamedTensors Module::named_tensors() const {
 
 StateDict Module::state_dict() const { return get_state_dict(*this); }
 
-void Module::load_state_dict(const StateDict& state, bool strict) { nn::load_state_dict(*this, state, strict); }
+void Module::load_state_dict(const StateDict& state, bool strict) {
+  nn::load_state_dict(*this, state, strict);
+}
 
 void Module::apply(const std::function<void(Module&)>& function) {
   for (const auto& [name, child] : children_) child->apply(function);

@@ -73,8 +73,10 @@ Value load_companion(const char* op, const char* name, const Tensor& input, cons
 
 Dims trailing_dims(const char* op, const Tensor& input, const Shape& row) {
   const std::int64_t first = input.dim() - std::ssize(row);
-  if (row.empty() || first < 0 || !std::equal(row.rbegin(), row.rend(), input.sym_sizes().rbegin())) {
-    fail("{}: the shape {} does not end with the normalized shape {}", op, shape_text(input), graph::to_string(row));
+  if (row.empty() || first < 0 ||
+      !std::equal(row.rbegin(), row.rend(), input.sym_sizes().rbegin())) {
+    fail("{}: the shape {} does not end with the normalized shape {}", op, shape_text(input),
+         graph::to_string(row));
   }
   return other_dims(static_cast<int>(input.dim()), all_dims(static_cast<int>(first)));
 }
@@ -146,24 +148,28 @@ Tensor layer_norm(const Tensor& input, const IntArrayRef& normalized_shape, cons
   return wrap(cast(y, input.dtype()));
 }
 
-Tensor rms_norm(const Tensor& input, const IntArrayRef& normalized_shape, const Tensor& weight, std::optional<double> eps) {
+Tensor rms_norm(const Tensor& input, const IntArrayRef& normalized_shape, const Tensor& weight,
+                std::optional<double> eps) {
   const char* op = "rms_norm";
   check_floating(op, input.dtype());
   const Shape row(normalized_shape.begin(), normalized_shape.end());
   const Dims dims = trailing_dims(op, input, row);
   const Value x = widen(load(input));
   const Value gain = load_companion(op, "the weight", input, weight, row);
-  const Value power = build::mean(x * x, dims) + eps.value_or(x.dtype() == kFloat64 ? DBL_EPSILON : FLT_EPSILON);
+  const Value power =
+      build::mean(x * x, dims) + eps.value_or(x.dtype() == kFloat64 ? DBL_EPSILON : FLT_EPSILON);
   Value y = x * spread(1 / build::sqrt(power), x.shape(), dims);
   if (gain.defined()) y = y * build::expand(gain, x.shape());
   return wrap(cast(y, input.dtype()));
 }
 
-Tensor group_norm(const Tensor& input, std::int64_t num_groups, const Tensor& weight, const Tensor& bias, double eps) {
+Tensor group_norm(const Tensor& input, std::int64_t num_groups, const Tensor& weight,
+                  const Tensor& bias, double eps) {
   const char* op = "group_norm";
   check_floating(op, input.dtype());
   if (input.dim() < 2 || num_groups < 1 || input.size(1) % num_groups != 0) {
-    fail("{}: the channels of {} cannot be split into {} groups", op, shape_text(input), num_groups);
+    fail("{}: the channels of {} cannot be split into {} groups", op, shape_text(input),
+         num_groups);
   }
   const Shape& shape = input.sym_sizes();
   Shape split = shape;

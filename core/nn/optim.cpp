@@ -42,7 +42,8 @@ Tensor bias_correction(double beta, const Tensor& step) {
 
 }  // namespace
 
-Optimizer::Optimizer(std::vector<Tensor> parameters, double lr, std::vector<std::string> state_names)
+Optimizer::Optimizer(std::vector<Tensor> parameters, double lr,
+                     std::vector<std::string> state_names)
     : parameters_(std::move(parameters)), state_names_(std::move(state_names)), lr_(lr) {
   check_not_negative("the learning rate", lr);
   if (parameters_.empty()) fail("optimizer: the list of parameters is empty");
@@ -57,7 +58,8 @@ Optimizer::Optimizer(std::vector<Tensor> parameters, double lr, std::vector<std:
       fail("optimizer: parameter {} is listed twice", position);
     }
     Cohort::Member& member = all.members.emplace_back(Cohort::Member{parameter});
-    for (std::size_t i = 0; i < state_names_.size(); ++i) member.state.push_back(zeros_like(parameter));
+    for (std::size_t i = 0; i < state_names_.size(); ++i)
+      member.state.push_back(zeros_like(parameter));
   }
   split(std::move(all));
   realize(parameters_);
@@ -143,7 +145,8 @@ void Optimizer::set_lr(double lr) {
 template <typename Visit>
 void Optimizer::each_member(const Visit& visit) const {
   std::unordered_map<const TensorImpl*, std::size_t> positions;
-  for (const Tensor& parameter : parameters_) positions.emplace(parameter.impl().get(), positions.size());
+  for (const Tensor& parameter : parameters_)
+    positions.emplace(parameter.impl().get(), positions.size());
   for (const Cohort& cohort : cohorts_) {
     for (const Cohort::Member& member : cohort.members) {
       visit(fmt::format("state.{}.", positions.at(member.parameter.impl().get())), cohort, member);
@@ -155,7 +158,8 @@ nn::StateDict Optimizer::state_dict() const {
   nn::StateDict state{{"lr", nn::saved_number(lr_)}};
   each_member([&](const std::string& prefix, const Cohort& cohort, const Cohort::Member& member) {
     state.emplace(prefix + "step", cohort.step.clone());
-    for (std::size_t i = 0; i < state_names_.size(); ++i) state.emplace(prefix + state_names_[i], member.state[i].detach());
+    for (std::size_t i = 0; i < state_names_.size(); ++i)
+      state.emplace(prefix + state_names_[i], member.state[i].detach());
   });
   return state;
 }
@@ -169,13 +173,14 @@ void Optimizer::load_state_dict(const nn::StateDict& state) {
   tensors.erase("lr");
   detail::copy_state(own, tensors, true);
   std::map<std::int64_t, Cohort> by_steps;
-  each_member([&](const std::string& prefix, const Cohort& /*cohort*/, const Cohort::Member& member) {
-    const Tensor& step = state.at(prefix + "step");
-    Cohort& cohort = by_steps[step.item<std::int64_t>()];
-    cohort.step = step;
-    cohort.has_stepped = step.item<bool>();
-    cohort.members.push_back(member);
-  });
+  each_member(
+      [&](const std::string& prefix, const Cohort& /*cohort*/, const Cohort::Member& member) {
+        const Tensor& step = state.at(prefix + "step");
+        Cohort& cohort = by_steps[step.item<std::int64_t>()];
+        cohort.step = step;
+        cohort.has_stepped = step.item<bool>();
+        cohort.members.push_back(member);
+      });
   for (const Cohort& old : std::exchange(cohorts_, {})) ++old.step.impl()->cell->epoch;
   lr_ = lr;
   for (auto& [steps, cohort] : by_steps) split(std::move(cohort));
@@ -184,7 +189,8 @@ void Optimizer::load_state_dict(const nn::StateDict& state) {
 }
 
 SGD::SGD(std::vector<Tensor> parameters, const SGDOptions& options)
-    : Optimizer(std::move(parameters), options.lr(), std::vector<std::string>(options.momentum() != 0 ? 1 : 0, "momentum_buffer")),
+    : Optimizer(std::move(parameters), options.lr(),
+                std::vector<std::string>(options.momentum() != 0 ? 1 : 0, "momentum_buffer")),
       options_(options) {
   check_not_negative("the momentum", options.momentum());
   check_not_negative("the weight decay", options.weight_decay());
@@ -211,7 +217,9 @@ void SGD::update(const Cohort& cohort) {
 }
 
 Adam::Adam(std::vector<Tensor> parameters, const AdamOptions& options, bool decouples_decay)
-    : Optimizer(std::move(parameters), options.lr(), {"exp_avg", "exp_avg_sq"}), options_(options), decouples_decay_(decouples_decay) {
+    : Optimizer(std::move(parameters), options.lr(), {"exp_avg", "exp_avg_sq"}),
+      options_(options),
+      decouples_decay_(decouples_decay) {
   check_not_negative("eps", options.eps());
   check_not_negative("the weight decay", options.weight_decay());
   for (const double beta : {std::get<0>(options.betas()), std::get<1>(options.betas())}) {
@@ -220,7 +228,12 @@ Adam::Adam(std::vector<Tensor> parameters, const AdamOptions& options, bool deco
 }
 
 AdamW::AdamW(std::vector<Tensor> parameters, const AdamWOptions& options)
-    : Adam(std::move(parameters), AdamOptions(options.lr()).betas(options.betas()).eps(options.eps()).weight_decay(options.weight_decay()), true) {}
+    : Adam(std::move(parameters),
+           AdamOptions(options.lr())
+               .betas(options.betas())
+               .eps(options.eps())
+               .weight_decay(options.weight_decay()),
+           true) {}
 
 void Adam::update(const Cohort& cohort) {
   const auto [beta1, beta2] = options_.betas();

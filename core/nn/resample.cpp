@@ -64,16 +64,20 @@ TapsOf adaptive_windows(std::int64_t size, std::int64_t count) {
 
 void check_resampling(const char* op, const Tensor& x, std::int64_t dim, std::int64_t count) {
   if (x.size(dim) == 0 || x.size(dim) > INT32_MAX || count < 1 || count > max_resampled) {
-    fail("{}: dimension {} of {} cannot become {} long: both need elements, and the limit is 2^24", op, dim, shape_text(x), count);
+    fail("{}: dimension {} of {} cannot become {} long: both need elements, and the limit is 2^24",
+         op, dim, shape_text(x), count);
   }
 }
 
-Tensor adaptive_pool(const char* op, int count, const Tensor& self, const IntArrayRef& output_size, bool takes_max) {
+Tensor adaptive_pool(const char* op, int count, const Tensor& self, const IntArrayRef& output_size,
+                     bool takes_max) {
   check_floating(op, self.dtype());
-  const std::vector<std::int64_t> sizes = per_dimension(op, "the output's size", output_size, count, 1);
+  const std::vector<std::int64_t> sizes =
+      per_dimension(op, "the output's size", output_size, count, 1);
   const std::int64_t first = self.dim() - count;
   if (first != 1 && first != 2) {
-    fail("{}: the input must have {} or {} dimensions, but is {}", op, count + 1, count + 2, shape_text(self));
+    fail("{}: the input must have {} or {} dimensions, but is {}", op, count + 1, count + 2,
+         shape_text(self));
   }
   IntArrayRef kernel;
   for (int i = 0; i < count; ++i) {
@@ -81,14 +85,16 @@ Tensor adaptive_pool(const char* op, int count, const Tensor& self, const IntArr
     if (self.size(first + i) % sizes[i] == 0) kernel.push_back(self.size(first + i) / sizes[i]);
   }
   if (std::ssize(kernel) == count) {
-    return takes_max ? nn::pool(self, nn::MaxPoolOptions(kernel), count) : nn::pool(self, nn::AvgPoolOptions(kernel), count);
+    return takes_max ? nn::pool(self, nn::MaxPoolOptions(kernel), count)
+                     : nn::pool(self, nn::AvgPoolOptions(kernel), count);
   }
   Tensor x = self.to(build::widened(self.dtype()));
   // From the inside out, so that of equal maxima the first in row-major order wins.
   for (std::int64_t dim = self.dim(); dim-- > first;) {
     const std::int64_t size = sizes[dim - first];
     const TapsOf windows = adaptive_windows(x.size(dim), size);
-    x = takes_max ? std::get<0>(Tapped(x, dim, size, windows).inputs.max(dim + 1)) : weighted_taps(x, dim, size, windows);
+    x = takes_max ? std::get<0>(Tapped(x, dim, size, windows).inputs.max(dim + 1))
+                  : weighted_taps(x, dim, size, windows);
   }
   return x.to(self.dtype());
 }
@@ -114,7 +120,8 @@ struct Interpolation {
   /// In float32, as PyTorch has it.
   std::int64_t nearest(std::int64_t i) const {
     const double at = static_cast<double>(i) + (options.mode() == "nearest" ? 0 : 0.5);
-    return std::min(static_cast<std::int64_t>(static_cast<float>(at * static_cast<float>(scale))), size - 1);
+    return std::min(static_cast<std::int64_t>(static_cast<float>(at * static_cast<float>(scale))),
+                    size - 1);
   }
 
   Taps between(std::int64_t i) const {
@@ -131,21 +138,27 @@ struct Interpolation {
   Taps smoothed(std::int64_t i) const {
     const double stretch = std::max(scale, 1.0), reach = (is_cubic() ? 2 : 1) * stretch;
     const double centre = (static_cast<double>(i) + 0.5) * scale;
-    Taps taps{std::max<std::int64_t>(static_cast<std::int64_t>(std::floor(centre - reach + 0.5)), 0)};
-    const std::int64_t end = std::min(static_cast<std::int64_t>(std::floor(centre + reach + 0.5)), size);
+    Taps taps{
+        std::max<std::int64_t>(static_cast<std::int64_t>(std::floor(centre - reach + 0.5)), 0)};
+    const std::int64_t end =
+        std::min(static_cast<std::int64_t>(std::floor(centre + reach + 0.5)), size);
     double total = 0;
     for (std::int64_t j = taps.first; j < end; ++j) {
       const double distance = (static_cast<double>(j) + 0.5 - centre) / stretch;
-      total += taps.weights.emplace_back(is_cubic() ? cubic_filter(distance, -0.5) : linear_filter(distance));
+      total += taps.weights.emplace_back(is_cubic() ? cubic_filter(distance, -0.5)
+                                                    : linear_filter(distance));
     }
     for (double& weight : taps.weights) weight /= total;
     return taps;
   }
 
   Tensor apply(const Tensor& x, std::int64_t dim, std::int64_t count) const {
-    if (options.mode() == "area") return weighted_taps(x, dim, count, adaptive_windows(size, count));
+    if (options.mode() == "area")
+      return weighted_taps(x, dim, count, adaptive_windows(size, count));
     if (!options.mode().starts_with("nearest")) {
-      return weighted_taps(x, dim, count, [&](std::int64_t i) { return options.antialias() ? smoothed(i) : between(i); });
+      return weighted_taps(x, dim, count, [&](std::int64_t i) {
+        return options.antialias() ? smoothed(i) : between(i);
+      });
     }
     std::vector<std::int64_t> places(count);
     bool repeats = count % size == 0;
@@ -153,7 +166,8 @@ struct Interpolation {
       places[i] = nearest(i);
       repeats = repeats && places[i] == i / (count / size);
     }
-    return repeats ? x.repeat_interleave(count / size, dim) : x.index_select(dim, tensor(places, x.device()));
+    return repeats ? x.repeat_interleave(count / size, dim)
+                   : x.index_select(dim, tensor(places, x.device()));
   }
 };
 
@@ -161,7 +175,9 @@ void check_interpolation(const Tensor& input, const nn::UpsampleOptions& options
   const std::string& mode = options.mode();
   const std::int64_t count = input.dim() - 2;
   const bool is_nearest = mode == "nearest" || mode == "nearest-exact";
-  const bool blends = (mode == "linear" && count == 1) || ((mode == "bilinear" || mode == "bicubic") && count == 2) || (mode == "trilinear" && count == 3);
+  const bool blends = (mode == "linear" && count == 1) ||
+                      ((mode == "bilinear" || mode == "bicubic") && count == 2) ||
+                      (mode == "trilinear" && count == 3);
   if (count < 1 || count > 3 || !(is_nearest || blends || mode == "area")) {
     fail(R"(interpolate: there is no mode "{}" for an input of shape {})", mode, shape_text(input));
   }
@@ -185,12 +201,12 @@ Tensor nn::pool(const Tensor& input, const AdaptiveMaxPoolOptions& options, int 
   return adaptive_pool("adaptive_max_pool", count, input, options.output_size(), true);
 }
 
-#define TG_ADAPTIVE_POOLS(count)                                                       \
+#define TG_ADAPTIVE_POOLS(count)                                                           \
   Tensor adaptive_avg_pool##count##d(const Tensor& self, const IntArrayRef& output_size) { \
-    return nn::pool(self, nn::AdaptiveAvgPoolOptions(output_size), count);             \
-  }                                                                                    \
+    return nn::pool(self, nn::AdaptiveAvgPoolOptions(output_size), count);                 \
+  }                                                                                        \
   Tensor adaptive_max_pool##count##d(const Tensor& self, const IntArrayRef& output_size) { \
-    return nn::pool(self, nn::AdaptiveMaxPoolOptions(output_size), count);             \
+    return nn::pool(self, nn::AdaptiveMaxPoolOptions(output_size), count);                 \
   }
 TG_ADAPTIVE_POOLS(1)
 TG_ADAPTIVE_POOLS(2)
@@ -204,7 +220,8 @@ Tensor nn::functional::interpolate(const Tensor& input, const InterpolateFuncOpt
     const auto own = [&](const auto& list) { return list[list.size() == 1 ? 0 : dim - 2]; };
     const auto size = static_cast<double>(x.size(dim));
     const bool by_factor = options.size().empty();
-    const double wanted = by_factor ? std::floor(size * own(options.scale_factor())) : static_cast<double>(own(options.size()));
+    const double wanted = by_factor ? std::floor(size * own(options.scale_factor()))
+                                    : static_cast<double>(own(options.size()));
     const auto count = wanted > 0 ? static_cast<std::int64_t>(std::min(wanted, 0x1p62)) : 0;
     check_resampling("interpolate", x, dim, count);
     double scale = by_factor ? 1 / own(options.scale_factor()) : size / wanted;

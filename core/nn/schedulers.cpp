@@ -68,7 +68,8 @@ LinearLR::LinearLR(Optimizer& optimizer, double start_factor, double end_factor,
                    std::int64_t total_iters)
     : LRScheduler(optimizer, [=, length = positive_count("LinearLR", "total_iters", total_iters)](
                                  std::int64_t steps, double lr) {
-        return lr * std::lerp(start_factor, end_factor, std::min(static_cast<double>(steps) / length, 1.0));
+        return lr * std::lerp(start_factor, end_factor,
+                              std::min(static_cast<double>(steps) / length, 1.0));
       }) {}
 
 LambdaLR::LambdaLR(Optimizer& optimizer, std::function<double(std::int64_t)> factor)

@@ -33,7 +33,8 @@ void register_cell(Module& module, Weights& weights, const std::string& suffix, 
 template <typename Weights>
 LSTMState advance(const Weights& weights, const Tensor& driven, const LSTMState& state) {
   const auto& [hidden, cell] = state;
-  const std::vector<Tensor> gates = (driven + linear(hidden, weights.weight_hh, weights.bias_hh)).chunk(4, -1);
+  const std::vector<Tensor> gates =
+      (driven + linear(hidden, weights.weight_hh, weights.bias_hh)).chunk(4, -1);
   const Tensor next = gates[1].sigmoid() * cell + gates[0].sigmoid() * gates[2].tanh();
   return {gates[3].sigmoid() * next.tanh(), next};
 }
@@ -60,8 +61,9 @@ Tensor joined_masks(const Tensor& q, const SymInt& keys, const Tensor& key_paddi
   Tensor mask;
   if (attn_mask.defined()) {
     const bool is_shared = attn_mask.dim() == 2;
-    check_shape(op, "attn_mask", attn_mask,
-                is_shared ? graph::Shape{queries, keys} : graph::Shape{batch * heads, queries, keys});
+    check_shape(
+        op, "attn_mask", attn_mask,
+        is_shared ? graph::Shape{queries, keys} : graph::Shape{batch * heads, queries, keys});
     mask = as_penalty(is_shared ? attn_mask : attn_mask.unflatten(0, {batch, heads}), q.dtype());
   }
   if (!key_padding_mask.defined()) return mask;
@@ -89,17 +91,21 @@ LSTMState LSTMCellImpl::forward(const Tensor& input, const std::optional<LSTMSta
   }
   graph::Shape shape = input.sym_sizes();
   shape.back() = options.hidden_size();
-  return advance(*this, linear(input, weight_ih, bias_ih), state_or_zeros("LSTMCell", state, shape, input));
+  return advance(*this, linear(input, weight_ih, bias_ih),
+                 state_or_zeros("LSTMCell", state, shape, input));
 }
 
 LSTMImpl::LSTMImpl(const LSTMOptions& options) : options(options) {
-  if (options.num_layers() < 1) fail("LSTM: num_layers is {}, but must be positive", options.num_layers());
+  if (options.num_layers() < 1)
+    fail("LSTM: num_layers is {}, but must be positive", options.num_layers());
   const int directions = options.bidirectional() ? 2 : 1;
   for (std::int64_t layer = 0; layer < options.num_layers(); ++layer) {
-    const std::int64_t inputs = layer == 0 ? options.input_size() : directions * options.hidden_size();
+    const std::int64_t inputs =
+        layer == 0 ? options.input_size() : directions * options.hidden_size();
     for (int direction = 0; direction < directions; ++direction) {
-      register_cell(*this, weights_.emplace_back(), fmt::format("_l{}{}", layer, direction == 1 ? "_reverse" : ""),
-                    inputs, options.hidden_size(), options.bias());
+      register_cell(*this, weights_.emplace_back(),
+                    fmt::format("_l{}{}", layer, direction == 1 ? "_reverse" : ""), inputs,
+                    options.hidden_size(), options.bias());
     }
   }
 }
@@ -108,8 +114,10 @@ std::tuple<Tensor, LSTMState> LSTMImpl::forward(const Tensor& input,
                                                 const std::optional<LSTMState>& state) const {
   const bool is_turned = options.batch_first() && input.dim() == 3;
   Tensor sequence = is_turned ? input.transpose(0, 1) : input;
-  if ((input.dim() != 2 && input.dim() != 3) || sequence.size(0) == 0 || input.size(-1) != options.input_size()) {
-    fail("LSTM: the input must have steps, perhaps a batch, and {} features, but is {}", options.input_size(), shape_text(input));
+  if ((input.dim() != 2 && input.dim() != 3) || sequence.size(0) == 0 ||
+      input.size(-1) != options.input_size()) {
+    fail("LSTM: the input must have steps, perhaps a batch, and {} features, but is {}",
+         options.input_size(), shape_text(input));
   }
   graph::Shape shape = sequence.sym_sizes();
   shape.front() = std::ssize(weights_);
@@ -132,7 +140,8 @@ std::tuple<Tensor, LSTMState> LSTMImpl::forward(const Tensor& input,
     sides.push_back(stack(outputs));
     if (std::ssize(sides) < directions) continue;
     sequence = cat(std::exchange(sides, {}), -1);
-    if (unit + 1 < std::ssize(weights_)) sequence = dropout(sequence, options.dropout(), is_training());
+    if (unit + 1 < std::ssize(weights_))
+      sequence = dropout(sequence, options.dropout(), is_training());
   }
   return {is_turned ? sequence.transpose(0, 1) : sequence, {stack(last_hidden), stack(last_cell)}};
 }
@@ -141,7 +150,8 @@ MultiheadAttentionImpl::MultiheadAttentionImpl(const MultiheadAttentionOptions& 
     : options(options) {
   const std::int64_t width = options.embed_dim();
   if (width < 1 || options.num_heads() < 1 || width % options.num_heads() != 0) {
-    fail("MultiheadAttention: {} features cannot be split into {} heads", width, options.num_heads());
+    fail("MultiheadAttention: {} features cannot be split into {} heads", width,
+         options.num_heads());
   }
   const auto add_weight = [&](const char* name, const SymIntArrayRef& size) {
     return register_parameter(name, init::xavier_uniform_(empty(size)));
@@ -170,23 +180,31 @@ std::tuple<Tensor, Tensor> MultiheadAttentionImpl::forward(
   const std::int64_t width = options.embed_dim(), heads = options.num_heads();
   // Each becomes [batch, heads, positions, features].
   const auto project = [&](const Tensor& x, int part, const Tensor& own_weight) {
-    const auto share = [&](const Tensor& all) { return all.defined() ? all.narrow(0, part * width, width) : all; };
+    const auto share = [&](const Tensor& all) {
+      return all.defined() ? all.narrow(0, part * width, width) : all;
+    };
     const Tensor batch = is_batched ? x : x.unsqueeze(0);
-    const Tensor y = linear(is_turned ? x.transpose(0, 1) : batch,
-                            own_weight.defined() ? own_weight : share(in_proj_weight), share(in_proj_bias));
+    const Tensor y =
+        linear(is_turned ? x.transpose(0, 1) : batch,
+               own_weight.defined() ? own_weight : share(in_proj_weight), share(in_proj_bias));
     return y.unflatten(-1, {heads, width / heads}).transpose(1, 2);
   };
   const Tensor q = project(query, 0, q_proj_weight), k = project(key, 1, k_proj_weight);
   const Tensor v = project(value, 2, v_proj_weight);
-  const Tensor padding = key_padding_mask.defined() && !is_batched ? key_padding_mask.unsqueeze(0) : key_padding_mask;
+  const Tensor padding =
+      key_padding_mask.defined() && !is_batched ? key_padding_mask.unsqueeze(0) : key_padding_mask;
   const Tensor mask = joined_masks(q, k.sym_size(2), padding, attn_mask);
   const double p = is_training() ? options.dropout() : 0;
 
-  // Weights that nobody reads cost nothing, so the output takes the fused way unless it has to share
-  // their dropout.
-  Tensor weights = need_weights ? dropout(attention_weights(q, k, mask, is_causal), p, true) : Tensor();
-  const Tensor mixed = need_weights && p > 0 ? weights.matmul(v) : scaled_dot_product_attention(q, k, v, mask, p, is_causal);
-  const Tensor joined = (is_turned ? mixed.permute({2, 0, 1, 3}) : mixed.transpose(1, 2)).flatten(2);
+  // Weights that nobody reads cost nothing, so the output takes the fused way unless it has to
+  // share their dropout.
+  Tensor weights =
+      need_weights ? dropout(attention_weights(q, k, mask, is_causal), p, true) : Tensor();
+  const Tensor mixed = need_weights && p > 0
+                           ? weights.matmul(v)
+                           : scaled_dot_product_attention(q, k, v, mask, p, is_causal);
+  const Tensor joined =
+      (is_turned ? mixed.permute({2, 0, 1, 3}) : mixed.transpose(1, 2)).flatten(2);
   const Tensor output = out_proj(joined);
   if (need_weights && average_attn_weights) weights = weights.mean(1);
   if (is_batched) return {output, weights};

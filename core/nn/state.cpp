@@ -59,7 +59,8 @@ void detail::copy_state(const StateDict& own, const StateDict& state, bool stric
 
 StateDict nn::with_prefix(std::string_view prefix, const StateDict& state) {
   StateDict renamed;
-  for (const auto& [name, tensor] : state) renamed.emplace(fmt::format("{}.{}", prefix, name), tensor);
+  for (const auto& [name, tensor] : state)
+    renamed.emplace(fmt::format("{}.{}", prefix, name), tensor);
   return renamed;
 }
 

@@ -46,12 +46,14 @@ class Windows {
   /// The size along spatial dimension i that has the input's size of windows, and `extra` to spare.
   SymInt size_before(int i, std::int64_t kernel, std::int64_t extra) const {
     const SymInt& count = input_.sym_sizes()[first_ + i];
-    const SymInt size = (count - 1) * stride_[i] - 2 * padding_[i] + dilation_[i] * SymInt(kernel - 1) + extra + 1;
+    const SymInt size =
+        (count - 1) * stride_[i] - 2 * padding_[i] + dilation_[i] * SymInt(kernel - 1) + extra + 1;
     if (extra >= std::max(stride_[i], dilation_[i])) {
       fail("{}: the output padding {} must be below the stride or the dilation", op_, extra);
     }
     if (count == 0 || kernel == 0 || size < 1) {
-      fail("{}: dimension {} of {} leaves no output with a padding of {}", op_, first_ + i, shape_text(input_), padding_[i]);
+      fail("{}: dimension {} of {} leaves no output with a padding of {}", op_, first_ + i,
+           shape_text(input_), padding_[i]);
     }
     return size;
   }
@@ -86,7 +88,8 @@ class Windows {
 };
 
 void check_filters(const char* op, int count, const Tensor& input, int channel_dim,
-                   const Tensor& weight, const Tensor& bias, std::int64_t groups, bool is_transposed) {
+                   const Tensor& weight, const Tensor& bias, std::int64_t groups,
+                   bool is_transposed) {
   check_alike(op, input, {weight, bias});
   refuse_bool(op, input.dtype());
   if (weight.dim() != count + 2) {
@@ -108,7 +111,8 @@ void check_filters(const char* op, int count, const Tensor& input, int channel_d
 /// over, channel, taps...
 struct Convolution {
   /// `shape` is that of its result.
-  Convolution(const Windows& windows, const Shape& shape, const IntArrayRef& kernel, std::int64_t groups)
+  Convolution(const Windows& windows, const Shape& shape, const IntArrayRef& kernel,
+              std::int64_t groups)
       : kept(shape), summed(kernel.begin() + 1, kernel.end()) {
     const int channel_dim = windows.channel_dim();
     const int count = static_cast<int>(kernel.size()) - 2;
@@ -136,17 +140,20 @@ struct Convolution {
 /// With an `output_padding` it is transposed: the gradient of a convolution that yields the input.
 Tensor convolve(const char* op, int count, const Tensor& input, const Tensor& weight,
                 const Tensor& bias, const IntArrayRef& stride, const IntArrayRef& padding,
-                const IntArrayRef& dilation, std::int64_t groups, const IntArrayRef* output_padding) {
+                const IntArrayRef& dilation, std::int64_t groups,
+                const IntArrayRef* output_padding) {
   const Windows windows(op, count, input, stride, padding, dilation);
   const int channel_dim = windows.channel_dim();
   const bool is_transposed = output_padding != nullptr;
   check_filters(op, count, input, channel_dim, weight, bias, groups, is_transposed);
   const IntArrayRef kernel = weight.sizes();
-  const auto extra = per_dimension(op, "the output padding", is_transposed ? *output_padding : 0, count, 0);
+  const auto extra =
+      per_dimension(op, "the output padding", is_transposed ? *output_padding : 0, count, 0);
   Shape shape(input.sym_sizes().begin(), input.sym_sizes().begin() + channel_dim);
   shape.emplace_back(is_transposed ? kernel[1] * groups : kernel[0]);
   for (int i = 0; i < count; ++i) {
-    shape.push_back(is_transposed ? windows.size_before(i, kernel[2 + i], extra[i]) : windows.positions(i, kernel[2 + i]));
+    shape.push_back(is_transposed ? windows.size_before(i, kernel[2 + i], extra[i])
+                                  : windows.positions(i, kernel[2 + i]));
   }
   checked_shape(op, shape);
 
@@ -154,10 +161,14 @@ Tensor convolve(const char* op, int count, const Tensor& input, const Tensor& we
   const Value x = load(input), w = load(weight);
   Shape axes = c.kept;
   axes.insert(axes.end(), c.summed.begin(), c.summed.end());
-  Value y = is_transposed ? build::widen(autograd::contraction_adjoint(build::reshape(x, c.kept), axes, shape, c.input_map, w, c.weight_map))
-                          : build::reshape(build::contract(x, c.input_map, w, c.weight_map, c.kept, c.summed), shape);
+  Value y = is_transposed
+                ? build::widen(autograd::contraction_adjoint(build::reshape(x, c.kept), axes, shape,
+                                                             c.input_map, w, c.weight_map))
+                : build::reshape(build::contract(x, c.input_map, w, c.weight_map, c.kept, c.summed),
+                                 shape);
   if (bias.defined()) {
-    y = y + build::spread(build::widen(load(bias)), shape, build::other_dims(y.rank(), {channel_dim}));
+    y = y +
+        build::spread(build::widen(load(bias)), shape, build::other_dims(y.rank(), {channel_dim}));
   }
   return wrap_images(build::cast(y, input.dtype()), input);
 }
@@ -165,8 +176,9 @@ Tensor convolve(const char* op, int count, const Tensor& input, const Tensor& we
 /// A pool's windows as one view, with the axes [batch,] channel, and then position, tap in turn. In
 /// that order the gradient of windows that do not overlap is already laid out as the input is.
 struct Patches {
-  Patches(const char* op, int count, const Tensor& self, const IntArrayRef& kernel_size, const IntArrayRef& stride,
-          const IntArrayRef& padding, const IntArrayRef& dilation, bool ceil_mode)
+  Patches(const char* op, int count, const Tensor& self, const IntArrayRef& kernel_size,
+          const IntArrayRef& stride, const IntArrayRef& padding, const IntArrayRef& dilation,
+          bool ceil_mode)
       : kernel(per_dimension(op, "the kernel's size", kernel_size, count, 1)),
         windows(op, count, self, stride.empty() ? kernel_size : stride, padding, dilation) {
     refuse_complex(op, self.dtype());
@@ -176,7 +188,8 @@ struct Patches {
     for (int dim = 0; dim < outer; ++dim) map.push_back(axis_row(axes, dim));
     for (int i = 0; i < count; ++i) {
       if (windows.padding(i) > kernel[i] / 2) {
-        fail("{}: the padding {} is more than half the kernel's size {}", op, list_text(padding), list_text(kernel_size));
+        fail("{}: the padding {} is more than half the kernel's size {}", op, list_text(padding),
+             list_text(kernel_size));
       }
       is_padded = is_padded || windows.padding(i) > 0;
       map.push_back(windows.row(i, axes, shape.size(), shape.size() + 1));
@@ -205,13 +218,21 @@ Tensor average(const char* op, const Tensor& self, const Patches& patches, bool 
   for (int i = 0; i < std::ssize(patches.kernel) && !divisor_override; ++i) {
     // A window counts up to the end of the input, or of the padding, which ceil_mode may pass.
     const int dim = patches.windows.channel_dim() + 1 + i;
-    const std::int64_t padding = patches.windows.padding(i), counted = count_include_pad ? padding : 0;
+    const std::int64_t padding = patches.windows.padding(i),
+                       counted = count_include_pad ? padding : 0;
     const auto number = [&](const SymInt& value) { return build::size_like(divisor, value); };
-    const Value start = build::coordinate(total.shape(), dim, kInt64, x.device()) * number(patches.windows.stride(i)) - number(padding);
-    const Value end = build::binary(graph::Alu::Min, start + number(patches.kernel[i]), number(x.shape()[dim] + counted));
-    const bool is_whole = (count_include_pad || padding == 0) &&
-        graph::is_surely_at_most((total.shape()[dim] - 1) * patches.windows.stride(i) + patches.kernel[i], x.shape()[dim] + 2 * padding);
-    divisor = divisor * (is_whole ? number(patches.kernel[i]) : end - build::binary(graph::Alu::Max, start, number(-counted)));
+    const Value start = build::coordinate(total.shape(), dim, kInt64, x.device()) *
+                            number(patches.windows.stride(i)) -
+                        number(padding);
+    const Value end = build::binary(graph::Alu::Min, start + number(patches.kernel[i]),
+                                    number(x.shape()[dim] + counted));
+    const bool is_whole =
+        (count_include_pad || padding == 0) &&
+        graph::is_surely_at_most(
+            (total.shape()[dim] - 1) * patches.windows.stride(i) + patches.kernel[i],
+            x.shape()[dim] + 2 * padding);
+    divisor = divisor * (is_whole ? number(patches.kernel[i])
+                                  : end - build::binary(graph::Alu::Max, start, number(-counted)));
   }
   if (divisor_override) divisor = build::size_like(divisor, *divisor_override);
   return wrap_images(build::cast(total / build::cast(divisor, x.dtype()), self.dtype()), self);
@@ -235,19 +256,34 @@ Tensor take_maxima(const Tensor& self, const Patches& windows) {
 
 }  // namespace
 
-#define TG_WINDOW_OPS(count) \
-  Tensor conv##count##d(const Tensor& input, const Tensor& weight, const Tensor& bias, const IntArrayRef& stride, const IntArrayRef& padding, const IntArrayRef& dilation, std::int64_t groups) { \
-    return convolve("conv" #count "d", count, autocast::lowered(input), autocast::lowered(weight), autocast::lowered(bias), stride, padding, dilation, groups, nullptr); \
-  } \
-  Tensor conv_transpose##count##d(const Tensor& input, const Tensor& weight, const Tensor& bias, const IntArrayRef& stride, const IntArrayRef& padding, const IntArrayRef& output_padding, std::int64_t groups, const IntArrayRef& dilation) { \
-    return convolve("conv_transpose" #count "d", count, autocast::lowered(input), autocast::lowered(weight), autocast::lowered(bias), stride, padding, dilation, groups, &output_padding); \
-  } \
-  Tensor max_pool##count##d(const Tensor& self, const IntArrayRef& kernel_size, const IntArrayRef& stride, const IntArrayRef& padding, const IntArrayRef& dilation, bool ceil_mode) { \
-    return take_maxima(self, {"max_pool" #count "d", count, self, kernel_size, stride, padding, dilation, ceil_mode}); \
-  } \
-  Tensor avg_pool##count##d(const Tensor& self, const IntArrayRef& kernel_size, const IntArrayRef& stride, const IntArrayRef& padding, bool ceil_mode, bool count_include_pad, std::optional<std::int64_t> divisor_override) { \
-    const char* op = "avg_pool" #count "d"; \
-    return average(op, self, {op, count, self, kernel_size, stride, padding, 1, ceil_mode}, count_include_pad, divisor_override); \
+#define TG_WINDOW_OPS(count)                                                                       \
+  Tensor conv##count##d(const Tensor& input, const Tensor& weight, const Tensor& bias,             \
+                        const IntArrayRef& stride, const IntArrayRef& padding,                     \
+                        const IntArrayRef& dilation, std::int64_t groups) {                        \
+    return convolve("conv" #count "d", count, autocast::lowered(input), autocast::lowered(weight), \
+                    autocast::lowered(bias), stride, padding, dilation, groups, nullptr);          \
+  }                                                                                                \
+  Tensor conv_transpose##count##d(const Tensor& input, const Tensor& weight, const Tensor& bias,   \
+                                  const IntArrayRef& stride, const IntArrayRef& padding,           \
+                                  const IntArrayRef& output_padding, std::int64_t groups,          \
+                                  const IntArrayRef& dilation) {                                   \
+    return convolve("conv_transpose" #count "d", count, autocast::lowered(input),                  \
+                    autocast::lowered(weight), autocast::lowered(bias), stride, padding, dilation, \
+                    groups, &output_padding);                                                      \
+  }                                                                                                \
+  Tensor max_pool##count##d(const Tensor& self, const IntArrayRef& kernel_size,                    \
+                            const IntArrayRef& stride, const IntArrayRef& padding,                 \
+                            const IntArrayRef& dilation, bool ceil_mode) {                         \
+    return take_maxima(self, {"max_pool" #count "d", count, self, kernel_size, stride, padding,    \
+                              dilation, ceil_mode});                                               \
+  }                                                                                                \
+  Tensor avg_pool##count##d(const Tensor& self, const IntArrayRef& kernel_size,                    \
+                            const IntArrayRef& stride, const IntArrayRef& padding, bool ceil_mode, \
+                            bool count_include_pad,                                                \
+                            std::optional<std::int64_t> divisor_override) {                        \
+    const char* op = "avg_pool" #count "d";                                                        \
+    return average(op, self, {op, count, self, kernel_size, stride, padding, 1, ceil_mode},        \
+                   count_include_pad, divisor_override);                                           \
   }
 TG_WINDOW_OPS(1)
 TG_WINDOW_OPS(2)

@@ -219,7 +219,8 @@ Tensor Generator::get_state() const {
 
 void Generator::set_state(const Tensor& state) const {
   if (state.dtype() != kUInt64 || state.numel() != 2) {
-    fail("set_state: expected two uint64, but got {} of {}", shape_text(state), to_string(state.dtype()));
+    fail("set_state: expected two uint64, but got {} of {}", shape_text(state),
+         to_string(state.dtype()));
   }
   const std::vector<std::uint64_t> words = state.to_vector<std::uint64_t>();
   const std::lock_guard lock(state_->mutex);
@@ -228,8 +229,7 @@ void Generator::set_state(const Tensor& state) const {
 }
 
 GeneratorGuard::GeneratorGuard(Generator generator)
-    : generator_(std::move(generator)), previous_(std::exchange(guarded_generator, &generator_)) {
-}
+    : generator_(std::move(generator)), previous_(std::exchange(guarded_generator, &generator_)) {}
 
 GeneratorGuard::~GeneratorGuard() { guarded_generator = previous_; }
 

@@ -27,12 +27,14 @@ Tensors flat(const std::tuple<Tensor, nn::LSTMState>& result) {
 }
 
 Tensors deep_lstm(const Tensors& x) {
-  const nn::LSTM lstm(nn::LSTMOptions(2, 2).num_layers(2).bias(false).batch_first(true).bidirectional(true));
+  const nn::LSTM lstm(
+      nn::LSTMOptions(2, 2).num_layers(2).bias(false).batch_first(true).bidirectional(true));
   return flat(with_weights(lstm, x)(x[0], nn::LSTMState(x[1], x[2])));
 }
 
 Tensors masked_heads(const Tensors& x) {
-  const nn::MultiheadAttention heads(nn::MultiheadAttentionOptions(4, 2).kdim(3).vdim(1).batch_first(true));
+  const nn::MultiheadAttention heads(
+      nn::MultiheadAttentionOptions(4, 2).kdim(3).vdim(1).batch_first(true));
   const Tensor hidden = tensor({{false, false, true}, {false, false, false}});
   return flat(with_weights(heads, x)(x[0], x[1], x[2], hidden, true, hidden.flip({0, 1}), false));
 }
@@ -44,7 +46,8 @@ nn::UpsampleOptions sized(const char* mode, const IntArrayRef& size) {
 }
 
 Tensors resized(const Tensor& x, const char* mode) {
-  return {functional::interpolate(x, sized(mode, {7, 3})), nn::Upsample(sized(mode, {}).scale_factor({2, 1.7}))(x)};
+  return {functional::interpolate(x, sized(mode, {7, 3})),
+          nn::Upsample(sized(mode, {}).scale_factor({2, 1.7}))(x)};
 }
 
 }  // namespace

@@ -43,8 +43,12 @@ Tensors schedules(const Tensors& /*x*/) {
   const std::vector<std::function<LRScheduler(SGD&)>> makers{
       [](SGD& o) { return StepLR(o, 3, 0.5); }, [](SGD& o) { return ExponentialLR(o, 0.9); },
       [](SGD& o) { return CosineAnnealingLR(o, 6, 0.25); },
-      [](SGD& o) { return LambdaLR(o, [](std::int64_t step) { return 1 / static_cast<double>(step + 1); }); },
-      [](SGD& o) { return SequentialLR(o, {LinearLR(o, 0.1, 1, 2), CosineAnnealingLR(o, 5)}, {3}); }};
+      [](SGD& o) {
+        return LambdaLR(o, [](std::int64_t step) { return 1 / static_cast<double>(step + 1); });
+      },
+      [](SGD& o) {
+        return SequentialLR(o, {LinearLR(o, 0.1, 1, 2), CosineAnnealingLR(o, 5)}, {3});
+      }};
   Tensors results;
   for (const auto& make : makers) {
     SGD optimizer({zeros({1}, requires_grad())}, 2);

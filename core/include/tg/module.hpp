@@ -47,7 +47,9 @@ class TG_API Module {
   NamedTensors named_buffers(bool recurse = true) const;
   /// Parameters and buffers, with a shared one under each of its names.
   NamedTensors named_tensors() const;
-  const std::vector<std::pair<std::string, std::shared_ptr<Module>>>& named_children() const { return children_; }
+  const std::vector<std::pair<std::string, std::shared_ptr<Module>>>& named_children() const {
+    return children_;
+  }
   /// Calls `function` on each module below this one, and then on this one.
   void apply(const std::function<void(Module&)>& function);
   /// Null unless this is the module of the handle type `Handle`, as in `module.as<Linear>()`.

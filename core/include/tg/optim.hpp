@@ -12,7 +12,8 @@
 namespace tg::nn::utils {
 
 /// Scales the gradients down, if their joint norm is above `max_norm`. Returns that norm.
-TG_API Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm, double norm_type = 2);
+TG_API Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm,
+                              double norm_type = 2);
 TG_API void clip_grad_value_(const std::vector<Tensor>& parameters, double clip_value);
 
 }  // namespace tg::nn::utils
@@ -36,7 +37,8 @@ class TG_API Optimizer {
   /// What schedules start from: the learning rate when this was first called.
   double initial_lr() { return initial_lr_ ? *initial_lr_ : initial_lr_.emplace(lr_); }
 
-  /// "lr", and for parameter i "state.i.step" and such as "state.i.exp_avg". The options are no part of it.
+  /// "lr", and for parameter i "state.i.step" and such as "state.i.exp_avg". The options are no
+  /// part of it.
   nn::StateDict state_dict() const;
   /// As that of Module.
   void load_state_dict(const nn::StateDict& state);
@@ -105,7 +107,8 @@ struct AdamOptions {
 
 class TG_API Adam : public Optimizer {
  public:
-  explicit Adam(std::vector<Tensor> parameters, const AdamOptions& options = {}) : Adam(std::move(parameters), options, false) {}
+  explicit Adam(std::vector<Tensor> parameters, const AdamOptions& options = {})
+      : Adam(std::move(parameters), options, false) {}
 
  protected:
   Adam(std::vector<Tensor> parameters, const AdamOptions& options, bool decouples_decay);

@@ -42,7 +42,9 @@ TEST_CASE("A plain struct trains, saves and loads") {
   const PlainModel model, other;
   std::vector<std::string> names;
   for (const auto& [name, tensor] : nn::get_state_dict(model)) names.push_back(name);
-  CHECK(names == std::vector<std::string>{"head.bias", "head.weight", "parts.0.count", "parts.0.weight", "parts.1.count", "parts.1.weight", "tied"});
+  CHECK(names == std::vector<std::string>{"head.bias", "head.weight", "parts.0.count",
+                                          "parts.0.weight", "parts.1.count", "parts.1.weight",
+                                          "tied"});
   optim::SGD optimizer(nn::get_parameters(model), 0.5);
   CHECK(optimizer.parameters().size() == 4);
   (model.tied * 2 + model.parts[1].weight).sum().backward();
@@ -57,7 +59,10 @@ TEST_CASE("A plain struct trains, saves and loads") {
   CHECK(other.head->weight.equal(model.head->weight));
   state.erase("tied");
   state["head.bias"] = state["spare"] = zeros({3});
-  CHECK_THROWS_WITH(nn::load_state_dict(other, state), ContainsSubstring(R"("tied" is missing)") && ContainsSubstring(R"("head.bias" is [3])") && ContainsSubstring(R"("spare" is not in)"));
+  CHECK_THROWS_WITH(nn::load_state_dict(other, state),
+                    ContainsSubstring(R"("tied" is missing)") &&
+                        ContainsSubstring(R"("head.bias" is [3])") &&
+                        ContainsSubstring(R"("spare" is not in)"));
 }
 
 TEST_CASE("Initialisers have the deviations of their papers") {
@@ -69,7 +74,9 @@ TEST_CASE("Initialisers have the deviations of their papers") {
   net->apply([&](nn::Module& module) {
     if (const auto* conv = module.as<nn::Conv2d>()) weight = conv->weight;
   });
-  const auto check_deviation = [](const Tensor& drawn, double expected) { check_values(drawn.std() / expected, {1}, 0.02); };
+  const auto check_deviation = [](const Tensor& drawn, double expected) {
+    check_values(drawn.std() / expected, {1}, 0.02);
+  };
   check_deviation(weight, 1 / std::sqrt(3 * 180.0));
   check_deviation(nn::init::kaiming_normal_(weight), std::sqrt(2 / 180.0));
   check_deviation(nn::init::kaiming_uniform_(weight, 0, "fan_out", "relu"), std::sqrt(2 / 1800.0));
@@ -88,7 +95,8 @@ TEST_CASE("A loader shuffles each epoch, and gives the same batches with any num
   const data::TensorDataset counted(arange(10, kFloat32), arange(10));
   const auto noisy = data::map(counted, [](const Tensor& x) { return x + rand({}); });
   const auto options = data::DataLoaderOptions(4).shuffle(true).seed(7);
-  data::DataLoader alone(noisy, options), helped(noisy, data::DataLoaderOptions(options).workers(3));
+  data::DataLoader alone(noisy, options),
+      helped(noisy, data::DataLoaderOptions(options).workers(3));
   std::vector<Sizes> orders;
   for (int epoch = 0; epoch < 2; ++epoch) {
     const auto batches = epoch_of(alone), twins = epoch_of(helped);
@@ -97,11 +105,13 @@ TEST_CASE("A loader shuffles each epoch, and gives the same batches with any num
       CHECK(batches[i].data.equal(twins[i].data));
       CHECK(batches[i].data.floor().equal(batches[i].target));
     }
-    CHECK(std::ranges::is_permutation(orders.emplace_back(keys_like(batches)), arange(10).to_vector<std::int64_t>()));
+    CHECK(std::ranges::is_permutation(orders.emplace_back(keys_like(batches)),
+                                      arange(10).to_vector<std::int64_t>()));
   }
   CHECK(orders[0] != orders[1]);
 
-  const auto doubled = data::map_batches(data::subset(counted, {9, 0, 3}), [](const Tensor& x) { return x * 2; });
+  const auto doubled =
+      data::map_batches(data::subset(counted, {9, 0, 3}), [](const Tensor& x) { return x * 2; });
   data::DataLoader whole(doubled, data::DataLoaderOptions(2).drop_last(true));
   REQUIRE(epoch_of(whole).size() == 1);
   check_values(whole.begin()->data, {18, 0});
@@ -135,11 +145,15 @@ TEST_CASE("A loader's workers run ahead, pass on errors, and stop when the loop 
 
 /// All that has state in a run.
 struct Training {
-  nn::Sequential net{nn::Conv2d(3, 16, 3), nn::BatchNorm2d(16), nn::ReLU(), nn::Conv2d(16, 16, 3), nn::MaxPool2d(2), nn::Dropout(0.2), nn::Flatten(), nn::Linear(64, 4)};
+  nn::Sequential net{nn::Conv2d(3, 16, 3),  nn::BatchNorm2d(16), nn::ReLU(),
+                     nn::Conv2d(16, 16, 3), nn::MaxPool2d(2),    nn::Dropout(0.2),
+                     nn::Flatten(),         nn::Linear(64, 4)};
   optim::AdamW optimizer{net->parameters(), 0.01};
   optim::CosineAnnealingLR scheduler{optimizer, 9};
   data::DataLoader loader{
-      data::map_batches(data::TensorDataset(randn({32, 3, 8, 8}, Generator(1)), randint(4, {32}, Generator(2))), [](const Tensor& x) { return x + randn_like(x) * 0.1; }),
+      data::map_batches(
+          data::TensorDataset(randn({32, 3, 8, 8}, Generator(1)), randint(4, {32}, Generator(2))),
+          [](const Tensor& x) { return x + randn_like(x) * 0.1; }),
       data::DataLoaderOptions(8).shuffle(true).workers(1)};
 
   void run(int steps) {
@@ -197,7 +211,8 @@ TEST_CASE("Training that is saved, stopped and resumed matches the unbroken run 
     CHECK((actual.at(name).to_bytes() == tensor.to_bytes()));
   }
   optim::SGD other(second.net->parameters(), optim::SGDOptions(0.1).momentum(0.9));
-  CHECK_THROWS_WITH(other.load_state_dict(second.optimizer.state_dict()), ContainsSubstring(R"("state.0.momentum_buffer" is missing)"));
+  CHECK_THROWS_WITH(other.load_state_dict(second.optimizer.state_dict()),
+                    ContainsSubstring(R"("state.0.momentum_buffer" is missing)"));
 }
 
 }  // namespace

@@ -18,7 +18,7 @@
   TG_MODULE(Name)
 #define TG_LAYER_WITH_OPTIONS(Name, result)                      \
   struct Name##Impl : WithOptions<Name##Options> {               \
-    using WithOptions::WithOptions; \
+    using WithOptions::WithOptions;                              \
     Tensor forward(const Tensor& input) const { return result; } \
   };                                                             \
   TG_MODULE(Name)

@@ -1,7 +1,7 @@
 #pragma once
 
-// nn::functional, with options in the manner of PyTorch's C++ API. Its losses are in losses.hpp, and
-// `interpolate` is in windows.hpp.
+// nn::functional, with options in the manner of PyTorch's C++ API. Its losses are in losses.hpp,
+// and `interpolate` is in windows.hpp.
 
 #include <cstdint>
 #include <optional>
@@ -31,28 +31,44 @@ using tg::softsign;
 inline Tensor logsigmoid(const Tensor& input) { return log_sigmoid(input); }
 
 using LeakyReLUFuncOptions = LeakyReLUOptions;
-inline Tensor leaky_relu(const Tensor& input, const LeakyReLUOptions& options = {}) { return tg::leaky_relu(input, options.negative_slope()); }
+inline Tensor leaky_relu(const Tensor& input, const LeakyReLUOptions& options = {}) {
+  return tg::leaky_relu(input, options.negative_slope());
+}
 
 using ELUFuncOptions = ELUOptions;
-inline Tensor elu(const Tensor& input, const ELUOptions& options = {}) { return tg::elu(input, options.alpha()); }
+inline Tensor elu(const Tensor& input, const ELUOptions& options = {}) {
+  return tg::elu(input, options.alpha());
+}
 
 using GELUFuncOptions = GELUOptions;
-inline Tensor gelu(const Tensor& input, const GELUOptions& options = {}) { return tg::gelu(input, options.approximate()); }
+inline Tensor gelu(const Tensor& input, const GELUOptions& options = {}) {
+  return tg::gelu(input, options.approximate());
+}
 
 using SoftplusFuncOptions = SoftplusOptions;
-inline Tensor softplus(const Tensor& input, const SoftplusOptions& options = {}) { return tg::softplus(input, options.beta(), options.threshold()); }
+inline Tensor softplus(const Tensor& input, const SoftplusOptions& options = {}) {
+  return tg::softplus(input, options.beta(), options.threshold());
+}
 
 using HardtanhFuncOptions = HardtanhOptions;
-inline Tensor hardtanh(const Tensor& input, const HardtanhOptions& options = {}) { return tg::hardtanh(input, options.min_val(), options.max_val()); }
+inline Tensor hardtanh(const Tensor& input, const HardtanhOptions& options = {}) {
+  return tg::hardtanh(input, options.min_val(), options.max_val());
+}
 
 using GLUFuncOptions = GLUOptions;
-inline Tensor glu(const Tensor& input, const GLUOptions& options = {}) { return tg::glu(input, options.dim()); }
+inline Tensor glu(const Tensor& input, const GLUOptions& options = {}) {
+  return tg::glu(input, options.dim());
+}
 
 using SoftmaxFuncOptions = SoftmaxOptions;
-inline Tensor softmax(const Tensor& input, const SoftmaxOptions& options) { return input.softmax(options.dim()); }
+inline Tensor softmax(const Tensor& input, const SoftmaxOptions& options) {
+  return input.softmax(options.dim());
+}
 
 using LogSoftmaxFuncOptions = LogSoftmaxOptions;
-inline Tensor log_softmax(const Tensor& input, const LogSoftmaxOptions& options) { return input.log_softmax(options.dim()); }
+inline Tensor log_softmax(const Tensor& input, const LogSoftmaxOptions& options) {
+  return input.log_softmax(options.dim());
+}
 
 struct DropoutFuncOptions {
   DropoutFuncOptions(double p = 0.5) : p_(p) {}
@@ -89,17 +105,20 @@ inline Tensor normalize(const Tensor& input, const NormalizeFuncOptions& options
 struct EmbeddingFuncOptions {
   TG_OPTION(std::optional<std::int64_t>, padding_idx, std::nullopt);
 };
-TG_API Tensor embedding(const Tensor& input, const Tensor& weight, const EmbeddingFuncOptions& options = {});
+TG_API Tensor embedding(const Tensor& input, const Tensor& weight,
+                        const EmbeddingFuncOptions& options = {});
 
 struct LayerNormFuncOptions {
-  explicit LayerNormFuncOptions(IntArrayRef normalized_shape) : normalized_shape_(std::move(normalized_shape)) {}
+  explicit LayerNormFuncOptions(IntArrayRef normalized_shape)
+      : normalized_shape_(std::move(normalized_shape)) {}
   TG_OPTION(IntArrayRef, normalized_shape);
   TG_OPTION(Tensor, weight);
   TG_OPTION(Tensor, bias);
   TG_OPTION(double, eps, 1e-5);
 };
 inline Tensor layer_norm(const Tensor& input, const LayerNormFuncOptions& options) {
-  return tg::layer_norm(input, options.normalized_shape(), options.weight(), options.bias(), options.eps());
+  return tg::layer_norm(input, options.normalized_shape(), options.weight(), options.bias(),
+                        options.eps());
 }
 
 struct GroupNormFuncOptions {
@@ -110,7 +129,8 @@ struct GroupNormFuncOptions {
   TG_OPTION(double, eps, 1e-5);
 };
 inline Tensor group_norm(const Tensor& input, const GroupNormFuncOptions& options) {
-  return tg::group_norm(input, options.num_groups(), options.weight(), options.bias(), options.eps());
+  return tg::group_norm(input, options.num_groups(), options.weight(), options.bias(),
+                        options.eps());
 }
 
 struct ConvFuncOptions {
@@ -123,23 +143,27 @@ struct ConvFuncOptions {
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define TG_POOL_FUNCTION(Name, name, count) \
-  using Name##count##dFuncOptions = Name##Options; \
+#define TG_POOL_FUNCTION(Name, name, count)                                         \
+  using Name##count##dFuncOptions = Name##Options;                                  \
   inline Tensor name##count##d(const Tensor& input, const Name##Options& options) { \
-    return pool(input, options, count); \
+    return pool(input, options, count);                                             \
   }
-#define TG_WINDOW_FUNCTIONS(count) \
-  using Conv##count##dFuncOptions = ConvFuncOptions; \
-  using ConvTranspose##count##dFuncOptions = ConvFuncOptions; \
-  inline Tensor conv##count##d(const Tensor& input, const Tensor& weight, const ConvFuncOptions& o = {}) { \
-    return tg::conv##count##d(input, weight, o.bias(), o.stride(), o.padding(), o.dilation(), o.groups()); \
-  } \
-  inline Tensor conv_transpose##count##d(const Tensor& input, const Tensor& weight, const ConvFuncOptions& o = {}) { \
-    return tg::conv_transpose##count##d(input, weight, o.bias(), o.stride(), o.padding(), o.output_padding(), o.groups(), o.dilation()); \
-  } \
-  TG_POOL_FUNCTION(MaxPool, max_pool, count) \
-  TG_POOL_FUNCTION(AvgPool, avg_pool, count) \
-  TG_POOL_FUNCTION(AdaptiveAvgPool, adaptive_avg_pool, count) \
+#define TG_WINDOW_FUNCTIONS(count)                                                            \
+  using Conv##count##dFuncOptions = ConvFuncOptions;                                          \
+  using ConvTranspose##count##dFuncOptions = ConvFuncOptions;                                 \
+  inline Tensor conv##count##d(const Tensor& input, const Tensor& weight,                     \
+                               const ConvFuncOptions& o = {}) {                               \
+    return tg::conv##count##d(input, weight, o.bias(), o.stride(), o.padding(), o.dilation(), \
+                              o.groups());                                                    \
+  }                                                                                           \
+  inline Tensor conv_transpose##count##d(const Tensor& input, const Tensor& weight,           \
+                                         const ConvFuncOptions& o = {}) {                     \
+    return tg::conv_transpose##count##d(input, weight, o.bias(), o.stride(), o.padding(),     \
+                                        o.output_padding(), o.groups(), o.dilation());        \
+  }                                                                                           \
+  TG_POOL_FUNCTION(MaxPool, max_pool, count)                                                  \
+  TG_POOL_FUNCTION(AvgPool, avg_pool, count)                                                  \
+  TG_POOL_FUNCTION(AdaptiveAvgPool, adaptive_avg_pool, count)                                 \
   TG_POOL_FUNCTION(AdaptiveMaxPool, adaptive_max_pool, count)
 // NOLINTEND(bugprone-macro-parentheses)
 TG_WINDOW_FUNCTIONS(1)

@@ -16,10 +16,10 @@
 
 #include "tg/module.hpp"
 
-#define TG_FIELDS(...)                                                                   \
-  void collect_fields(const std::string& prefix, ::tg::nn::NamedTensors& found) const {  \
-    ::tg::detail::collect_fields(prefix, #__VA_ARGS__, found, __VA_ARGS__);              \
-  }                                                                                      \
+#define TG_FIELDS(...)                                                                  \
+  void collect_fields(const std::string& prefix, ::tg::nn::NamedTensors& found) const { \
+    ::tg::detail::collect_fields(prefix, #__VA_ARGS__, found, __VA_ARGS__);             \
+  }                                                                                     \
   static_assert(true)
 
 namespace tg::detail {
@@ -33,7 +33,8 @@ void collect_tensors(const std::string& name, const T& value, nn::NamedTensors& 
   if constexpr (std::is_same_v<T, Tensor>) {
     if (value.defined()) found.emplace_back(name, value);
   } else if constexpr (std::derived_from<T, nn::Module>) {
-    for (const auto& [own, tensor] : value.named_tensors()) found.emplace_back(prefix + own, tensor);
+    for (const auto& [own, tensor] : value.named_tensors())
+      found.emplace_back(prefix + own, tensor);
   } else if constexpr (requires { value.is_empty(), *value; }) {
     if (!value.is_empty()) collect_tensors(name, *value, found);
   } else if constexpr (requires { value.collect_fields(prefix, found); }) {
@@ -41,7 +42,8 @@ void collect_tensors(const std::string& name, const T& value, nn::NamedTensors& 
   } else {
     static_assert(requires { std::begin(value); }, "a struct lists its members with TG_FIELDS");
     int position = 0;
-    for (const auto& item : value) collect_tensors(prefix + std::to_string(position++), item, found);
+    for (const auto& item : value)
+      collect_tensors(prefix + std::to_string(position++), item, found);
   }
 }
 

@@ -14,9 +14,9 @@
 
 /// Declares Name1d, Name2d and Name3d, with their options, on the class `NameBase`.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define TG_SPATIAL_MODULE(Name, Base, Options, count)              \
-  using Name##count##dOptions = Options;                           \
-  using Name##count##dImpl = Spatial<Base, Options, count>;        \
+#define TG_SPATIAL_MODULE(Name, Base, Options, count)       \
+  using Name##count##dOptions = Options;                    \
+  using Name##count##dImpl = Spatial<Base, Options, count>; \
   TG_MODULE(Name##count##d)
 #define TG_SPATIAL_MODULES(Name, Base, Options) \
   TG_SPATIAL_MODULE(Name, Base, Options, 1);    \
@@ -30,7 +30,9 @@ namespace tg::nn {
 template <typename Base, typename Options, int Count>
 struct Spatial : Base {
   template <typename... Args>
-  explicit Spatial(const Args&... args) requires(sizeof...(Args) > 0) : Base(Options(args...), Count) {}
+  explicit Spatial(const Args&... args)
+    requires(sizeof...(Args) > 0)
+      : Base(Options(args...), Count) {}
 };
 
 struct ConvOptions {
