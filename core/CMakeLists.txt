@@ -56,7 +56,9 @@ if(TG_BUILD_TESTS)
   endif()
   target_link_libraries(test_lower PRIVATE tg_conformance_kit)
   target_include_directories(test_lower PRIVATE ../plugins/ref)
-  add_test(NAME lower_slow COMMAND test_lower [slow])
-  set_tests_properties(lower_slow PROPERTIES LABELS slow
-                       ENVIRONMENT TG_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+  foreach(part lower nn)
+    add_test(NAME ${part}_slow COMMAND test_${part} [slow])
+    set_tests_properties(${part}_slow PROPERTIES LABELS slow
+                         ENVIRONMENT TG_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+  endforeach()
 endif()

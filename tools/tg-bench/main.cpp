@@ -73,7 +73,7 @@ int run(int argc, char** argv) {
   }
 
   CLI::App app("Checks each workload's answer, then prints its median time. DEV picks the device.");
-  app.add_option("WORKLOAD", options.names, "By default, all but gemm_broadcast")
+  app.add_option("WORKLOAD", options.names, "By default, all but gemm_broadcast and create_10000")
       ->check(CLI::IsMember(known));
   auto* json = app.add_flag("--json", options.json, "Print {workload: milliseconds}");
   app.add_flag("--check", options.check_only, "Check the answers, and time nothing")

@@ -233,6 +233,20 @@ Run prepare(const Operation& operation) {
   return run;
 }
 
+/// Makes tensors of four host numbers, and keeps them all until the end.
+Run prepare_creation() {
+  const auto run = [] {
+    std::vector<tg::Tensor> made;
+    for (int i = 0; i < 10000; ++i) made.push_back(tg::tensor({1.0, 2.0, 3.0, 1.0 * i}));
+    tg::synchronize();
+    return made;
+  };
+  if (run().back().to_vector<float>() != std::vector<float>{1, 2, 3, 9999}) {
+    throw std::runtime_error("the last tensor has the wrong elements");
+  }
+  return run;
+}
+
 }  // namespace
 
 std::vector<float> normal_values(const Shape& shape, unsigned seed) {
@@ -259,6 +273,7 @@ std::vector<Workload> operation_workloads() {
                          operation.operations, static_cast<double>(elements) * sizeof(float),
                          operation.only_by_name});
   }
+  workloads.push_back({"create_10000", prepare_creation, 0, 10000 * 16, true});
   return workloads;
 }
 

@@ -83,7 +83,7 @@ Functions networks_cases() {
       CASE(distances, MSELoss()(a, b) + L1Loss(kSum)(a, b) + huber_loss(a, b, kMean, 0.75),
                       functional::smooth_l1_loss(a, b, SmoothL1LossOptions(kNone).beta(2))),
       CASE(kl_div, KLDivLoss(kBatchMean)(a, b), kl_div(a, b, kNone, true)),
-      CASE(binary, BCELoss(BCELossOptions(kNone).weight(class_weights(a)))(a, b.detach())),
+      CASE(binary, BCELoss(BCELossOptions(kNone).weight(class_weights(a)))(a, b)),
       CASE(binary_logits,
            BCEWithLogitsLoss(BCEWithLogitsLossOptions().pos_weight(class_weights(a)))(a, b)),
       CASE(nll, NLLLoss(NLLLossOptions().weight(class_weights(a)))(a, b), nll_loss(a, b, {}, kNone)),

@@ -68,7 +68,8 @@ def modules() -> Cases:
         ("group_norm:empty", nn.GroupNorm(2, 4), [real(0, 4, 3)], {}),
         ("rms_norm", nn.RMSNorm([2, 3]), [real(2, 2, 3)], {}),
         ("prelu", nn.PReLU(3), [real(2, 3, 2)], {}),
-        ("embedding", nn.Embedding(4, 2, -1), [torch.tensor([[0, 3, 1], [1, 1, 3]])], {}),
+        ("embedding", nn.Embedding(4, 2, -1), [torch.tensor([2, 0, 2])], {}),
+        ("embedding:padded", nn.Embedding(4, 2, -1), [torch.tensor([[0, 3, 1], [1, 1, 3]])], {}),
     ):
         function, weights = with_weights(module, len(inputs), **options)
         yield name, function, [*inputs, *weights]
@@ -95,10 +96,14 @@ def losses() -> Cases:
     )
 
     def binary(p: Tensor, y: Tensor) -> Sequence[Tensor]:
-        return [F.binary_cross_entropy(p, y.detach(), torch.tensor([1, 2, 0.5]), reduction="none")]
+        return [F.binary_cross_entropy(p, y, torch.tensor([1, 2, 0.5]), reduction="none")]
 
     yield "binary", binary, [positive(2, 3) * 0.375, positive(2, 3) / 2]
-    yield "binary:certain", binary, [torch.tensor([0.0, 1, 1]), torch.tensor([0.0, 1, 0])]
+    yield (
+        "binary:certain",
+        lambda p, y: binary(p, y.float()),
+        [torch.tensor([0.0, 1, 1]), torch.tensor([0, 1, 0])],
+    )
     for kind, x in (("", real(2, 3)), (":large", real(2, 3) * 100)):
         yield (
             f"binary_logits{kind}",

@@ -215,5 +215,41 @@ TEST_CASE("Training that is saved, stopped and resumed matches the unbroken run 
                     ContainsSubstring(R"("state.0.momentum_buffer" is missing)"));
 }
 
+/// The test accuracy, in percent, of docs/examples/mnist.cpp.
+double convnet_accuracy(bool autocast) {
+  manual_seed(0);
+  const data::Mnist data = data::load_mnist("/usr/share/datasets/fashion-mnist");
+  const nn::Sequential net(nn::Conv2d(1, 32, 5), nn::ReLU(), nn::Conv2d(32, 32, 5), nn::ReLU(),
+                           nn::BatchNorm2d(32), nn::MaxPool2d(2), nn::Conv2d(32, 64, 3), nn::ReLU(),
+                           nn::Conv2d(64, 64, 3), nn::ReLU(), nn::BatchNorm2d(64), nn::MaxPool2d(2),
+                           nn::Flatten(), nn::Linear(576, 10));
+  optim::Adam optimizer(net->parameters());
+  const AutocastGuard guard(kBFloat16, autocast);
+  for (int step = 0; step < 70; ++step) {
+    const Tensor picks = randint(data.train_images.size(0), {512});
+    const Tensor logits = net(data.train_images[picks].to(kFloat32));
+    REQUIRE(logits.dtype() == (autocast ? kBFloat16 : kFloat32));
+    optimizer.zero_grad();
+    nn::functional::cross_entropy(logits, data.train_labels[picks]).backward();
+    optimizer.step();
+  }
+  net->eval();
+  const NoGradGuard no_grad;
+  double right = 0;
+  for (const auto& [images, labels] :
+       data::DataLoader(data::TensorDataset(data.test_images, data.test_labels), 500)) {
+    right += (net(images.to(kFloat32)).argmax(1) == labels).sum().item<double>();
+  }
+  return 100 * right / static_cast<double>(data.test_labels.size(0));
+}
+
+TEST_CASE("The convnet under bfloat16 autocast scores within a point of float32", "[.slow]") {
+  const OnDevice device("CPU");
+  const double plain = convnet_accuracy(false), mixed = convnet_accuracy(true);
+  WARN("float32 scores " << plain << "%, and bfloat16 " << mixed << "%");
+  CHECK(plain >= 82);
+  CHECK(std::abs(mixed - plain) <= 1);
+}
+
 }  // namespace
 }  // namespace tg::test
