@@ -46,6 +46,7 @@ if(TG_BUILD_TESTS)
   set_target_properties(runtime_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
   add_dependencies(test_runtime runtime_probe)
   add_test(NAME runtime_exit COMMAND test_runtime [exit])
+  add_subdirectory(io/tests/python)
   target_link_libraries(test_tensor PRIVATE tg_conformance_kit)
 
   # tg/dlpack.hpp is all inline, so only its test needs DLPack's header.

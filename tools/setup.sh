@@ -55,6 +55,9 @@ conda_packages=(
   wgpu-native=27.0.4
 )
 
+# The slow tests pass files to and from these, which are from conda-forge too.
+python_packages=(python=3.12 huggingface_hub=1 numpy=2 pillow=12 pytorch-cpu=2.10 safetensors=0.8)
+
 has_command() { command -v "$1" >/dev/null; }
 has_file() { [[ -e $1 ]]; }
 has_library() { [[ $(PATH=$PATH:/sbin ldconfig -p 2>/dev/null) == *"$1 "* ]]; }
@@ -118,20 +121,23 @@ require() {
   "${apt[@]}" install --yes --no-remove --no-install-recommends "${packages[@]}" >&2
 }
 
-# require_conda FOLDER: fills the folder with $conda_packages, or says what to do and fails.
-require_conda() {
+# conda_create FOLDER OPTION PACKAGE...: fills the folder, or says what to do and fails.
+conda_create() {
   [[ -z ${TG_SKIP_SETUP-} ]] || return 0
-  local list=$1/tg-packages.txt tool
-  [[ $(cat "$list" 2>/dev/null) != "${conda_packages[*]}" ]] || return 0
+  local list=$1/tg-packages.txt packages=("${@:3}") tool
+  [[ $(cat "$list" 2>/dev/null) != "${packages[*]}" ]] || return 0
   for tool in micromamba mamba conda; do
     has_command "$tool" || continue
-    echo "Installing ${conda_packages[*]} in $1" >&2
-    "$tool" create --quiet --yes --prefix "$1" --override-channels --channel conda-forge --no-deps \
-      "${conda_packages[@]}" >&2 || return
-    echo "${conda_packages[*]}" >"$list"
+    echo "Installing ${packages[*]} in $1" >&2
+    "$tool" create --quiet --yes --prefix "$1" --override-channels --channel conda-forge ${2:+"$2"} \
+      "${packages[@]}" >&2 || return
+    echo "${packages[*]}" >"$list"
     return
   done
-  echo "These come from conda-forge: ${conda_packages[*]}" >&2
+  echo "These come from conda-forge: ${packages[*]}" >&2
   echo "To get them, put micromamba, mamba or conda on the PATH, and run this again." >&2
   return 1
 }
+
+require_conda() { conda_create "$1" --no-deps "${conda_packages[@]}"; }
+require_python() { conda_create "$1" "" "${python_packages[@]}"; }

@@ -2,32 +2,18 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include <algorithm>
+#include <complex>
 #include <csignal>
-#include <filesystem>
-#include <fstream>
-#include <iterator>
 
-#include "catch.hpp"
-#include "temp_folder.hpp"
-#include "tg/creation.hpp"
+#include "support.hpp"
 #include "tg/mnist.hpp"
+#include "tg/ops.hpp"
+#include "tg/runtime.hpp"
 #include "tg/safetensors.hpp"
 
 namespace tg {
 namespace {
-
-namespace fs = std::filesystem;
-using namespace std::string_literals;
-using Sizes = std::vector<std::int64_t>;
-
-struct Folder : test::TempFolder {
-  std::string operator/(const std::string& name) const { return path() / name; }
-  std::string read(const std::string& name) const {
-    std::ifstream file(path() / name, std::ios::binary);
-    return {std::istreambuf_iterator<char>(file), {}};
-  }
-  std::ptrdiff_t count() const { return std::distance(fs::directory_iterator(path()), {}); }
-};
 
 std::string safetensors(const std::string& header, const std::string& data = "") {
   const std::uint64_t length = header.size();
@@ -38,6 +24,16 @@ std::string one_tensor(const std::string& dtype, const std::string& shape,
                        const std::string& offsets) {
   return R"({"w":{"dtype":")" + dtype + R"(","shape":)" + shape + R"(,"data_offsets":)" + offsets +
          "}}";
+}
+
+std::map<std::string, Tensor> three_tensors(double value) {
+  return {{"a", full({2}, value)}, {"b", full({2}, value)}, {"c", full({9}, value)}};
+}
+
+bool all_are(const std::map<std::string, Tensor>& tensors, double value) {
+  return tensors.size() == 3 && std::ranges::all_of(tensors, [&](const auto& named) {
+    return named.second.template to_vector<double>() == std::vector(named.second.numel(), value);
+  });
 }
 
 std::string idx(const std::vector<std::uint32_t>& shape, const std::string& elements) {
@@ -105,7 +101,7 @@ TEST_CASE("safetensors: every dtype, any name and any view survive a round trip"
   const std::string odd_name = "\"quoted\": {[\\\n ünï\0code"s;
   std::map<std::string, Tensor> saved{{odd_name, tensor({{1, 2, 3}, {4, 5, 6}}).t()},
                                       {"", zeros({2, 0})}};
-  for (int number = 0; number <= static_cast<int>(kFloat64); ++number) {
+  for (int number = 0; number <= static_cast<int>(kComplex64); ++number) {
     const auto dtype = static_cast<DType>(number);
     saved[std::string(to_string(dtype))] = tensor({0, 1, 100}, dtype);
   }
@@ -147,6 +143,7 @@ TEST_CASE("safetensors: a save that fails leaves the old file, and nothing else"
   CHECK_THROWS_WITH(save_safetensors({{"\xFF", large}}, path), ContainsSubstring("UTF-8"));
   CHECK_THROWS_WITH(save_safetensors({{"__metadata__", large}}, path),
                     ContainsSubstring("reserved"));
+  CHECK_THROWS_WITH(save_safetensors({{"z", large.to(kComplex128)}}, path), ContainsSubstring("'z' is complex128"));
   CHECK_THROWS_WITH(save_safetensors({}, folder.path()), ContainsSubstring("it is a folder"));
   CHECK_THROWS_WITH(save_safetensors({}, folder / "no/such"), ContainsSubstring("No such file"));
 
@@ -203,6 +200,134 @@ TEST_CASE("safetensors: a bad file is refused with the cause") {
   CHECK_THROWS_WITH(load_safetensors(folder.path()), ContainsSubstring("it is a folder"));
   REQUIRE(mkfifo((folder / "pipe").c_str(), 0600) == 0);
   CHECK_THROWS_WITH(load_safetensors(folder / "pipe"), ContainsSubstring("not a regular file"));
+}
+
+TEST_CASE("safetensors: mapped tensors take no memory, and a write leaves the file alone") {
+  const Folder folder;
+  const std::string path = folder / "weights";
+  save_safetensors({{"w", ones({1 << 16})}, {"z", ones({1 << 16}, kComplex64)}}, path);
+  const std::string before = folder.read("weights");
+  const Device cpu("CPU");
+  const std::int64_t in_use = statistics(cpu).bytes_in_use;
+  const auto tensors = load_safetensors(path, cpu);
+  CHECK(statistics(cpu).bytes_in_use == in_use);
+  tensors.at("w").add_(1);
+  *tensors.at("z").data_ptr<std::complex<float>>() = 3;
+  CHECK(folder.read("weights") == before);
+  fs::remove(path);
+  CHECK(tensors.at("w").sum().item<int>() == 2 << 16);
+  CHECK(real(tensors.at("z")).sum().item<int>() == 2 + (1 << 16));
+}
+
+TEST_CASE("safetensors: a file is unmapped with its last tensor") {
+  const Folder folder;
+  const auto is_mapped = [&] { return folder.read("/proc/self/maps").find(folder / "weights") != std::string::npos; };
+  save_safetensors(three_tensors(1), folder / "weights");
+  Tensor kept = load_safetensors(folder / "weights", Device("CPU")).at("c");
+  CHECK((kept.sum().item<int>() == 9 && is_mapped()));
+  kept = Tensor();
+  trim();
+  CHECK(!is_mapped());
+}
+
+TEST_CASE("safetensors: copies outlive the file's contents") {
+  const Folder folder;
+  save_safetensors(three_tensors(1), folder / "weights");
+  const auto tensors = load_safetensors(folder / "weights", {}, Loading::Copy);
+  fs::resize_file(folder / "weights", 0);
+  CHECK(all_are(tensors, 1));
+}
+
+TEST_CASE("safetensors: kernels read odd bools and misaligned numbers rightly") {
+  const Folder folder;
+  const std::string header = R"({"m":{"dtype":"BOOL","shape":[3],"data_offsets":[0,3]},)"
+                             R"("z":{"dtype":"C64","shape":[1],"data_offsets":[3,11]}})";
+  const std::string padding(GENERATE(range(0, 8)), ' ');
+  const std::string path = folder.write("odd", safetensors(header + padding, "\0\2\xFF\0\0\x20\x40\0\0\x80\xBF"s));
+  const auto tensors = load_safetensors(path, Device(GENERATE("CPU", "REF", "REF::h100")), GENERATE(Loading::Map, Loading::Copy));
+  CHECK(tensors.at("m").sum().item<int>() == 2);
+  CHECK(view_as_real(tensors.at("z") * 2).to_vector<float>() == std::vector{5.0F, -2.0F});
+}
+
+TEST_CASE("shards: they keep to the limit, and load from the index or its folder") {
+  const Folder folder;
+  save_sharded_safetensors(three_tensors(1), folder / "new/net", 16, {{"epoch", "3"}});
+  CHECK(folder.read("new/net/model.safetensors.index.json") == R"({
+  "metadata": {
+    "total_size": 52
+  },
+  "weight_map": {
+    "a": "model-00001-of-00002.safetensors",
+    "b": "model-00001-of-00002.safetensors",
+    "c": "model-00002-of-00002.safetensors"
+  }
+}
+)");
+  CHECK(all_are(load_safetensors(folder / "new/net"), 1));
+  CHECK(all_are(load_safetensors(folder / "new/net/model.safetensors.index.json"), 1));
+  CHECK(load_safetensors_metadata(folder / "new/net").at("epoch") == "3");
+  CHECK_THROWS_WITH(save_sharded_safetensors({}, folder.path(), 16), ContainsSubstring("no tensors"));
+  CHECK_THROWS_WITH(save_sharded_safetensors(three_tensors(1), folder.path(), 0), ContainsSubstring("0 bytes"));
+}
+
+TEST_CASE("shards: a new set replaces the old one, whose mapped tensors stay") {
+  const Folder folder;
+  folder.write("notes.txt", "");
+  save_sharded_safetensors(three_tensors(1), folder.path(), 16);
+  const auto old = load_safetensors(folder.path());
+  save_sharded_safetensors(three_tensors(2), folder.path(), 16);
+  save_sharded_safetensors(three_tensors(3), folder.path(), 1);
+  CHECK((all_are(old, 1) && all_are(load_safetensors(folder.path()), 3)));
+  CHECK(folder.count() == 5);
+
+  auto unsavable = three_tensors(4);
+  unsavable["\xFF"] = ones({1});
+  CHECK_THROWS_WITH(save_sharded_safetensors(unsavable, folder.path(), 1), ContainsSubstring("UTF-8"));
+  CHECK(all_are(load_safetensors(folder.path()), 3));
+  CHECK(folder.count() == 5);
+}
+
+TEST_CASE("shards: a folder gives the one set of weights that it holds") {
+  const Folder folder;
+  save_safetensors(three_tensors(0), folder / "model-00001-of-00002.safetensors");
+  CHECK_THROWS_WITH(load_safetensors(folder.path()), ContainsSubstring("no whole"));
+  save_safetensors(three_tensors(1), folder / "net.safetensors");
+  folder.write("._net.safetensors", "left by macOS");
+  CHECK(all_are(load_safetensors(folder.path()), 1));
+  save_sharded_safetensors(three_tensors(2), folder / "net.safetensors.index.json", 16);
+  CHECK_THROWS_WITH(load_safetensors(folder.path()), ContainsSubstring("net.safetensors and net.safetensors.index.json"));
+  save_sharded_safetensors(three_tensors(3), folder.path(), 16);
+  CHECK(all_are(load_safetensors(folder.path()), 3));
+  CHECK(all_are(load_safetensors(folder / "model-00001-of-00002.safetensors"), 0));
+}
+
+TEST_CASE("shards: an index must be whole, stay in its folder and agree with its shards") {
+  const Folder folder;
+  const std::string index = folder.write("net/model.safetensors.index.json", "");
+  save_safetensors({{"a", ones({1})}, {"b", ones({1})}}, folder / "blob");
+  fs::create_symlink("../blob", folder / "net/ab");
+  folder.write("net/cut", folder.read("blob").substr(0, 20));
+  const std::string good = R"({"weight_map":{"a":"ab","b":"./ab"}})";
+  folder.write(index, "\xEF\xBB\xBF" + good + "\r\n");
+  CHECK(load_safetensors(index).size() == 2);
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {R"({"a":"../blob","b":"../blob"})", "not a file inside its folder"},
+      {R"({"a":")" + folder / "blob" + "\"}", "not a file inside its folder"},
+      {R"({"a":"ab\u0000x"})", "not a file inside its folder"},
+      {R"({"a":"ab"})", "holds 'b'"},
+      {R"({"a":"ab","b":"ab","c":"ab"})", "lacks 'c'"},
+      {R"({"a":"cut","a":"ab","b":"ab"})", "a name twice"},
+      {R"({"a":"absent"})", "No such file"},
+      {R"({"a":"cut"})", "cut off"},
+      {R"({"a":1})", "no weight_map"},
+      {"{}", "no weight_map"}};
+  for (const auto& [weight_map, cause] : cases) {
+    folder.write(index, R"({"weight_map":)" + weight_map + "}");
+    CHECK_THROWS_WITH(load_safetensors(index), ContainsSubstring(cause));
+  }
+  for (std::size_t size = 0; size < good.size(); ++size) {
+    CHECK_THROWS_WITH(load_safetensors(folder.write(index, good.substr(0, size))), ContainsSubstring("cut off"));
+  }
 }
 
 TEST_CASE("MNIST: every usual form of the files reads alike") {

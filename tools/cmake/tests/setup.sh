@@ -56,3 +56,7 @@ expect_conda 0 "*mamba create*--prefix $fake/conda *conda-forge --no-deps one=1 
 expect_conda 0 ""
 conda_packages=(one=2 two)
 expect_conda 0 "*mamba create*one=2 two"
+
+require_conda() { require_python "$fake/python"; }
+python_packages=(three=3)
+expect_conda 0 "*mamba create*--prefix $fake/python *conda-forge three=3"
