@@ -1,4 +1,5 @@
-// Between files' rasters and tensors. All of it runs on the host, so no size of image needs a kernel.
+// Between files' rasters and tensors. All of it runs on the host, so no size of image needs a
+// kernel.
 
 #include "tg/image.hpp"
 
@@ -25,7 +26,8 @@ ImageFormat format_of(std::string_view start) {
   constexpr std::string_view png = "\x89PNG", jpeg = "\xFF\xD8\xFF";
   if (start.starts_with(png)) return ImageFormat::Png;
   if (start.starts_with(jpeg)) return ImageFormat::Jpeg;
-  if (png.starts_with(start) || jpeg.starts_with(start)) io::refuse("it is cut off: it has only {} bytes", start.size());
+  if (png.starts_with(start) || jpeg.starts_with(start))
+    io::refuse("it is cut off: it has only {} bytes", start.size());
   io::refuse("it is neither PNG nor JPEG; {}", io::guess_kind(start));
 }
 
@@ -34,7 +36,8 @@ int exif_orientation(std::string block) {
   if (block.empty()) return 1;
   if (!block.starts_with(io::exif_signature)) block.insert(0, io::exif_signature);
   const std::unique_ptr<ExifData, void (*)(ExifData*)> exif(
-      exif_data_new_from_data(reinterpret_cast<const unsigned char*>(block.data()), block.size()), exif_data_unref);
+      exif_data_new_from_data(reinterpret_cast<const unsigned char*>(block.data()), block.size()),
+      exif_data_unref);
   if (!exif) throw std::bad_alloc();
   const ExifEntry* entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
   if (entry == nullptr || entry->size == 0) return 1;
@@ -47,7 +50,8 @@ int exif_orientation(std::string block) {
 
 /// Pixel (y, x) of the upright image is pixel `first + y * down + x * right` of the raster.
 struct Upright {
-  Upright(const io::Raster& raster, int orientation) : height(raster.height), width(raster.width), down(raster.width) {
+  Upright(const io::Raster& raster, int orientation)
+      : height(raster.height), width(raster.width), down(raster.width) {
     if (orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8) {
       first += width - 1;
       right = -right;
@@ -81,7 +85,8 @@ std::uint32_t luma(std::uint32_t red, std::uint32_t green, std::uint32_t blue) {
 }
 
 template <typename Sample>
-Tensor planes_of(const io::Raster& raster, const Upright& upright, int channels, const TensorOptions& options) {
+Tensor planes_of(const io::Raster& raster, const Upright& upright, int channels,
+                 const TensorOptions& options) {
   const int stored = raster.channels;
   std::vector<Sample> planes(channels * upright.height * upright.width);
   Sample* out = planes.data();
@@ -104,25 +109,33 @@ Tensor planes_of(const io::Raster& raster, const Upright& upright, int channels,
       add_plane([source](const Sample* pixel) { return pixel[source]; });
     }
   }
-  return from_bytes(std::as_bytes(std::span(planes)), {channels, upright.height, upright.width}, options);
+  return from_bytes(std::as_bytes(std::span(planes)), {channels, upright.height, upright.width},
+                    options);
 }
 
-Tensor decode(std::span<const std::byte> bytes, ImageReadMode mode, bool apply_exif_orientation, const std::optional<Device>& device) {
-  const bool is_png = format_of({reinterpret_cast<const char*>(bytes.data()), bytes.size()}) == ImageFormat::Png;
+Tensor decode(std::span<const std::byte> bytes, ImageReadMode mode, bool apply_exif_orientation,
+              const std::optional<Device>& device) {
+  const bool is_png =
+      format_of({reinterpret_cast<const char*>(bytes.data()), bytes.size()}) == ImageFormat::Png;
   const bool as_indices = mode == ImageReadMode::INDICES;
   if (as_indices && !is_png) io::refuse("it has no indices: it is a JPEG");
   const io::Raster raster = is_png ? io::decode_png(bytes, as_indices) : io::decode_jpeg(bytes);
   const Upright upright(raster, apply_exif_orientation ? exif_orientation(raster.exif) : 1);
-  return (raster.dtype == kUInt8 ? planes_of<std::uint8_t> : planes_of<std::uint16_t>)(
-      raster, upright, channels_of(mode, raster.channels), io::options_on(device, raster.dtype));
+  return (raster.dtype == kUInt8 ? planes_of<std::uint8_t>
+                                 : planes_of<std::uint16_t>)(raster, upright,
+                                                             channels_of(mode, raster.channels),
+                                                             io::options_on(device, raster.dtype));
 }
 
 io::Raster raster_of(const char* op, const Tensor& image) {
   if (image.dtype() != kUInt8 && image.dtype() != kUInt16) {
-    fail("{}: the image must be uint8 or uint16, but is {}; use convert_image_dtype", op, to_string(image.dtype()));
+    fail("{}: the image must be uint8 or uint16, but is {}; use convert_image_dtype", op,
+         to_string(image.dtype()));
   }
-  if (image.dim() != 3 || image.size(0) > 4 || image.numel() == 0 || image.size(1) * image.size(2) > io::most_pixels) {
-    fail("{}: the image must be [C, H, W] with 1 to 4 channels and 1 to {} pixels, but is {}", op, io::most_pixels, shape_text(image));
+  if (image.dim() != 3 || image.size(0) > 4 || image.numel() == 0 ||
+      image.size(1) * image.size(2) > io::most_pixels) {
+    fail("{}: the image must be [C, H, W] with 1 to 4 channels and 1 to {} pixels, but is {}", op,
+         io::most_pixels, shape_text(image));
   }
   const std::vector<std::byte> planes = image.to_bytes();
   io::Raster raster(image.size(1), image.size(2), static_cast<int>(image.size(0)), image.dtype());
@@ -137,24 +150,29 @@ io::Raster raster_of(const char* op, const Tensor& image) {
 }
 
 std::vector<std::byte> png_of(const char* op, const Tensor& image, int compression_level) {
-  if (compression_level < 0 || compression_level > 9) fail("{}: the compression level {} is not from 0 to 9", op, compression_level);
+  if (compression_level < 0 || compression_level > 9)
+    fail("{}: the compression level {} is not from 0 to 9", op, compression_level);
   return io::encode_png(raster_of(op, image), compression_level);
 }
 
 }  // namespace
 
-Tensor read_image(const std::string& path, ImageReadMode mode, bool apply_exif_orientation, std::optional<Device> device) {
+Tensor read_image(const std::string& path, ImageReadMode mode, bool apply_exif_orientation,
+                  std::optional<Device> device) {
   return io::reading(path, "an image", [&] {
     const io::InputFile file(path);
     format_of(file.start());  // Before a large file of another kind is read.
-    if (file.size() > largest_image_file) io::refuse("it has {} bytes, and the limit is {}", file.size(), largest_image_file);
+    if (file.size() > largest_image_file)
+      io::refuse("it has {} bytes, and the limit is {}", file.size(), largest_image_file);
     const std::string bytes = file.text(0, file.size());
     return decode(std::as_bytes(std::span(bytes)), mode, apply_exif_orientation, device);
   });
 }
 
-Tensor decode_image(std::span<const std::byte> bytes, ImageReadMode mode, bool apply_exif_orientation, std::optional<Device> device) {
-  return io::reading("<memory>", "an image", [&] { return decode(bytes, mode, apply_exif_orientation, device); });
+Tensor decode_image(std::span<const std::byte> bytes, ImageReadMode mode,
+                    bool apply_exif_orientation, std::optional<Device> device) {
+  return io::reading("<memory>", "an image",
+                     [&] { return decode(bytes, mode, apply_exif_orientation, device); });
 }
 
 std::vector<std::byte> encode_png(const Tensor& image, int compression_level) {

@@ -39,7 +39,8 @@ class JpegDecoder {
       jpeg_read_header(&jpeg_, TRUE);
     });
     require_few_pixels(jpeg_.image_height, jpeg_.image_width);
-    if (jpeg_.out_color_space == JCS_UNKNOWN) refuse("it has {} channels of no known meaning", jpeg_.num_components);
+    if (jpeg_.out_color_space == JCS_UNKNOWN)
+      refuse("it has {} channels of no known meaning", jpeg_.num_components);
     Raster raster(jpeg_.image_height, jpeg_.image_width, jpeg_.num_components, DType::UInt8);
     raster.exif = exif_segment();
     run([&] {
@@ -69,12 +70,14 @@ class JpegDecoder {
   /// After most warnings, libjpeg would go on with pixels that it makes up.
   static void on_message(j_common_ptr jpeg, int level) {
     const int code = jpeg->err->msg_code;
-    const bool is_harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL;
+    const bool is_harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR ||
+                             code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL;
     if (level < 0 && !is_harmless) leave(jpeg);
   }
 
   [[noreturn]] void report() {
-    if (jpeg_.input_scan_number > most_scans) refuse("it has more than the limit of {} scans", most_scans);
+    if (jpeg_.input_scan_number > most_scans)
+      refuse("it has more than the limit of {} scans", most_scans);
     if (errors_.msg_code == JWRN_JPEG_EOF) refuse("it is cut off");
     if (errors_.msg_code == JERR_OUT_OF_MEMORY) throw std::bad_alloc();
     std::array<char, JMSG_LENGTH_MAX> message{};
@@ -83,7 +86,8 @@ class JpegDecoder {
   }
 
   std::string exif_segment() const {
-    for (jpeg_saved_marker_ptr marker = jpeg_.marker_list; marker != nullptr; marker = marker->next) {
+    for (jpeg_saved_marker_ptr marker = jpeg_.marker_list; marker != nullptr;
+         marker = marker->next) {
       const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
       if (data.starts_with(exif_signature)) return std::string(data);
     }
@@ -95,7 +99,8 @@ class JpegDecoder {
     unsigned char* const samples = raster.row(0);
     for (std::int64_t pixel = 0; pixel < raster.height * raster.width; ++pixel) {
       const int lightness = samples[4 * pixel + 3];
-      for (int c = 0; c < 3; ++c) samples[3 * pixel + c] = (samples[4 * pixel + c] * lightness + 127) / 255;
+      for (int c = 0; c < 3; ++c)
+        samples[3 * pixel + c] = (samples[4 * pixel + c] * lightness + 127) / 255;
     }
     raster.channels = 3;
   }

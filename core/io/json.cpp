@@ -51,8 +51,8 @@ nlohmann::json parse_json_object(std::string_view text, std::string_view subject
 }
 
 bool is_object_of_strings(const nlohmann::json& value) {
-  return value.is_object() && std::all_of(value.begin(), value.end(),
-                                          [](const auto& item) { return item.is_string(); });
+  return value.is_object() &&
+         std::all_of(value.begin(), value.end(), [](const auto& item) { return item.is_string(); });
 }
 
 }  // namespace tg::io

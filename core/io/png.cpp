@@ -18,7 +18,8 @@ class PngCodec {
   explicit PngCodec(Direction direction)
       : png((direction == Direction::Read ? png_create_read_struct : png_create_write_struct)(
             PNG_LIBPNG_VER_STRING, this, on_error, [](png_structp, png_const_charp) {})),
-        info(png_create_info_struct(png)), direction_(direction) {
+        info(png_create_info_struct(png)),
+        direction_(direction) {
     if (info == nullptr) {
       destroy();
       throw std::bad_alloc();
@@ -42,8 +43,10 @@ class PngCodec {
  private:
   static void on_error(png_structp png, png_const_charp text) {
     auto& codec = *static_cast<PngCodec*>(png_get_error_ptr(png));
-    const bool is_whole_cause = codec.direction_ == Direction::Write || std::string_view(text).starts_with("it ");
-    std::snprintf(codec.message_.data(), codec.message_.size(), is_whole_cause ? "%s" : "it is damaged (%s)", text);
+    const bool is_whole_cause =
+        codec.direction_ == Direction::Write || std::string_view(text).starts_with("it ");
+    std::snprintf(codec.message_.data(), codec.message_.size(),
+                  is_whole_cause ? "%s" : "it is damaged (%s)", text);
     png_longjmp(png, 1);
   }
 
@@ -83,7 +86,8 @@ void set_strict(png_structp png, std::size_t file_size) {
   png_set_benign_errors(png, 0);
   png_set_chunk_malloc_max(png, std::max<std::size_t>(file_size, 8 << 20));
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
-  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS, reinterpret_cast<png_const_bytep>("eXIf"), 1);
+  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS,
+                              reinterpret_cast<png_const_bytep>("eXIf"), 1);
   png_set_check_for_invalid_index(png, 0);
 }
 
@@ -98,7 +102,8 @@ Raster look_up_colours(const Raster& indices, const PngCodec& codec) {
   unsigned char* out = raster.row(0);
   for (const int index : std::span(indices.row(0), indices.row(indices.height))) {
     if (index >= colour_count) refuse("it uses colour {} of a palette of {}", index, colour_count);
-    for (const png_byte sample : {colours[index].red, colours[index].green, colours[index].blue}) *out++ = sample;
+    for (const png_byte sample : {colours[index].red, colours[index].green, colours[index].blue})
+      *out++ = sample;
     if (alpha_count > 0) *out++ = index < alpha_count ? alphas[index] : 255;
   }
   return raster;
@@ -121,10 +126,12 @@ Raster decode_png(std::span<const std::byte> bytes, bool as_indices) {
     png_set_read_fn(png, &bytes, take_png_bytes);
     png_read_info(png, info);
   });
-  const std::int64_t height = png_get_image_height(png, info), width = png_get_image_width(png, info);
+  const std::int64_t height = png_get_image_height(png, info),
+                     width = png_get_image_width(png, info);
   require_few_pixels(height, width);
   const bool has_palette = png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE;
-  if (as_indices && png_get_channels(png, info) != 1) refuse("it has no indices: it is neither a palette's nor plain grey");
+  if (as_indices && png_get_channels(png, info) != 1)
+    refuse("it has no indices: it is neither a palette's nor plain grey");
   int passes = 0;
   codec.run([&] {
     (has_palette || as_indices ? png_set_packing : png_set_expand)(png);
@@ -132,7 +139,8 @@ Raster decode_png(std::span<const std::byte> bytes, bool as_indices) {
     passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
   });
-  Raster raster(height, width, png_get_channels(png, info), png_get_bit_depth(png, info) == 16 ? DType::UInt16 : DType::UInt8);
+  Raster raster(height, width, png_get_channels(png, info),
+                png_get_bit_depth(png, info) == 16 ? DType::UInt16 : DType::UInt8);
   codec.run([&] {
     for (int pass = 0; pass < passes; ++pass) {
       for (std::int64_t y = 0; y < height; ++y) png_read_row(png, raster.row(y), nullptr);
@@ -145,7 +153,8 @@ Raster decode_png(std::span<const std::byte> bytes, bool as_indices) {
 }
 
 std::vector<std::byte> encode_png(const Raster& raster, int compression_level) {
-  constexpr std::array colour_types{PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA, PNG_COLOR_TYPE_RGB, PNG_COLOR_TYPE_RGB_ALPHA};
+  constexpr std::array colour_types{PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA,
+                                    PNG_COLOR_TYPE_RGB, PNG_COLOR_TYPE_RGB_ALPHA};
   std::vector<std::byte> bytes;
   PngCodec codec(PngCodec::Direction::Write);
   png_struct* const png = codec.png;
@@ -153,7 +162,8 @@ std::vector<std::byte> encode_png(const Raster& raster, int compression_level) {
     png_set_write_fn(png, &bytes, append_png_bytes, [](png_structp) {});
     png_set_compression_level(png, compression_level);
     png_set_IHDR(png, codec.info, raster.width, raster.height, 8 * element_size(raster.dtype),
-                 colour_types.at(raster.channels - 1), PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+                 colour_types.at(raster.channels - 1), PNG_INTERLACE_NONE,
+                 PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
     png_write_info(png, codec.info);
     png_set_swap(png);
     for (std::int64_t y = 0; y < raster.height; ++y) png_write_row(png, raster.row(y));

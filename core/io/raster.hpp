@@ -20,7 +20,10 @@ inline constexpr std::string_view exif_signature{"Exif\0\0", 6};
 struct Raster {
   /// The samples are left unset, so a file that only claims to be large costs no memory.
   Raster(std::int64_t height, std::int64_t width, int channels, DType dtype)
-      : height(height), width(width), channels(channels), dtype(dtype),
+      : height(height),
+        width(width),
+        channels(channels),
+        dtype(dtype),
         samples(std::make_unique_for_overwrite<unsigned char[]>(height * row_bytes())) {}
 
   std::int64_t row_bytes() const { return width * channels * element_size(dtype); }

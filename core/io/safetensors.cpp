@@ -40,7 +40,9 @@ void load_tensors(const io::InputFile& file, const io::SafetensorsHeader& header
     const std::uint64_t offset = header.data_offset + entry.begin;
     // A file's true may be any byte but zero, and a kernel's is 1.
     if (mapping && entry.dtype != kBool) {
-      tensors[entry.name] = import_memory({.handle = mapping.get(), .byte_offset = offset, .immutable = true, .owner = mapping}, entry.shape, {}, options);
+      tensors[entry.name] = import_memory(
+          {.handle = mapping.get(), .byte_offset = offset, .immutable = true, .owner = mapping},
+          entry.shape, {}, options);
     } else {
       bytes.resize(entry.end - entry.begin);
       file.read(offset, bytes);
@@ -49,11 +51,14 @@ void load_tensors(const io::InputFile& file, const io::SafetensorsHeader& header
   }
 }
 
-void require_listed(const io::SafetensorsHeader& header, const std::string& shard, std::set<std::string> listed) {
+void require_listed(const io::SafetensorsHeader& header, const std::string& shard,
+                    std::set<std::string> listed) {
   for (const io::StoredTensor& entry : header.tensors) {
-    if (listed.erase(entry.name) == 0) io::refuse("'{}' holds '{}', which the index does not put there", shard, entry.name);
+    if (listed.erase(entry.name) == 0)
+      io::refuse("'{}' holds '{}', which the index does not put there", shard, entry.name);
   }
-  if (!listed.empty()) io::refuse("'{}' lacks '{}', which the index puts there", shard, *listed.begin());
+  if (!listed.empty())
+    io::refuse("'{}' lacks '{}', which the index puts there", shard, *listed.begin());
 }
 
 /// Calls `visit` with each file that the path stands for, and its header.
@@ -95,7 +100,8 @@ void save_sharded_safetensors(const NamedTensors& tensors, const std::string& pa
                               std::int64_t max_shard_bytes,
                               const std::map<std::string, std::string>& metadata) {
   if (tensors.empty()) fail("save_sharded_safetensors: there are no tensors");
-  if (max_shard_bytes < 1) fail("save_sharded_safetensors: a shard cannot have {} bytes", max_shard_bytes);
+  if (max_shard_bytes < 1)
+    fail("save_sharded_safetensors: a shard cannot have {} bytes", max_shard_bytes);
   std::vector<NamedTensors> shards;
   std::map<std::string, std::size_t> shard_of;
   std::int64_t room = 0, total = 0;
@@ -111,11 +117,13 @@ void save_sharded_safetensors(const NamedTensors& tensors, const std::string& pa
     total += bytes;
   }
   io::NewShards files(path, shards.size());
-  for (std::size_t i = 0; i < shards.size(); ++i) save_safetensors(shards[i], files.path(i), metadata);
+  for (std::size_t i = 0; i < shards.size(); ++i)
+    save_safetensors(shards[i], files.path(i), metadata);
   files.commit(shard_of, total);
 }
 
-NamedTensors load_safetensors(const std::string& path, std::optional<Device> device, Loading loading) {
+NamedTensors load_safetensors(const std::string& path, std::optional<Device> device,
+                              Loading loading) {
   NamedTensors tensors;
   for_each_file(path, [&](const io::InputFile& file, const io::SafetensorsHeader& header) {
     load_tensors(file, header, device, loading, tensors);

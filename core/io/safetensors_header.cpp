@@ -19,8 +19,9 @@ constexpr std::uint64_t largest_header = 100'000'000;
 constexpr std::uint64_t length_bytes = 8;
 constexpr const char* metadata_key = "__metadata__";
 /// In the order of DType. The format has no complex128.
-constexpr std::array<std::string_view, 14> dtype_names{
-    "BOOL", "U8", "I8", "U16", "I16", "U32", "I32", "U64", "I64", "F16", "BF16", "F32", "F64", "C64"};
+constexpr std::array<std::string_view, 14> dtype_names{"BOOL", "U8",  "I8",  "U16", "I16",
+                                                       "U32",  "I32", "U64", "I64", "F16",
+                                                       "BF16", "F32", "F64", "C64"};
 
 std::string read_header_text(const InputFile& file) {
   if (file.size() < length_bytes) refuse("it is cut off: it has only {} bytes", file.size());
@@ -120,7 +121,10 @@ std::string encode_header(const SafetensorsHeader& header) {
     if (tensor.name == metadata_key)
       fail("save_safetensors: the name {} is reserved", metadata_key);
     if (tensor.dtype == kComplex128) {
-      fail("save_safetensors: '{}' is complex128, which the format lacks; save its view_as_real, or use save_npy", tensor.name);
+      fail(
+          "save_safetensors: '{}' is complex128, which the format lacks; save its view_as_real, or "
+          "use save_npy",
+          tensor.name);
     }
     entries[tensor.name] = {{"dtype", dtype_names.at(static_cast<std::size_t>(tensor.dtype))},
                             {"shape", tensor.shape},

@@ -34,7 +34,9 @@ std::string stem_of(const fs::path& file) {
 /// As in "model-00001-of-00002".
 bool is_numbered(std::string_view name) {
   const std::size_t at = name.rfind("-of-");
-  const auto is_digit = [&](std::size_t i) { return i < name.size() && std::isdigit(static_cast<unsigned char>(name[i])) != 0; };
+  const auto is_digit = [&](std::size_t i) {
+    return i < name.size() && std::isdigit(static_cast<unsigned char>(name[i])) != 0;
+  };
   return at != std::string_view::npos && is_digit(at - 1) && is_digit(at + 4);
 }
 
@@ -71,7 +73,8 @@ std::string find_weights(const std::string& path) {
   const auto is_usual = [](const std::string& name) { return stem_of(name) == usual_stem; };
   if (std::ranges::any_of(found, is_usual)) std::erase_if(found, std::not_fn(is_usual));
   if (found.empty()) {
-    fail("cannot read '{}': it is a folder with no *{} and no whole *{} file", path, index_suffix, weights_suffix);
+    fail("cannot read '{}': it is a folder with no *{} and no whole *{} file", path, index_suffix,
+         weights_suffix);
   }
   if (found.size() > 1) {
     fail("cannot read '{}': it holds {}; give the path of one", path, fmt::join(found, " and "));
@@ -84,7 +87,8 @@ bool is_shard_index(const std::string& path) { return path.ends_with(".json"); }
 ShardContents read_shard_index(const std::string& path) {
   return reading(path, "an index of safetensors", [&] {
     const InputFile file(path);
-    if (file.size() > largest_index) refuse("it has {} bytes, and the limit is {}", file.size(), largest_index);
+    if (file.size() > largest_index)
+      refuse("it has {} bytes, and the limit is {}", file.size(), largest_index);
     if (file.start().starts_with("version ")) refuse("{}", guess_kind(file.start()));
     const nlohmann::json index = parse_json_object(file.text(0, file.size()), "it");
     const auto weight_map = index.find("weight_map");
@@ -103,7 +107,8 @@ ShardContents read_shard_index(const std::string& path) {
 NewShards::NewShards(const std::string& path, std::size_t count) : index_(path) {
   require_plain_path(path);
   if (path.ends_with(weights_suffix)) {
-    fail("cannot write shards to '{}': give a folder, or a name that ends in {}", path, index_suffix);
+    fail("cannot write shards to '{}': give a folder, or a name that ends in {}", path,
+         index_suffix);
   }
   if (!is_shard_index(path)) index_ /= fmt::format("{}{}", usual_stem, index_suffix);
   std::error_code error;
@@ -116,7 +121,9 @@ NewShards::NewShards(const std::string& path, std::size_t count) : index_(path) 
 
 bool NewShards::claim(std::size_t count, const std::string& tag) {
   for (std::size_t shard = 1; shard <= count; ++shard) {
-    const fs::path path = index_.parent_path() / fmt::format("{}{}-{:05}-of-{:05}{}", stem_of(index_), tag, shard, count, weights_suffix);
+    const fs::path path =
+        index_.parent_path() /
+        fmt::format("{}{}-{:05}-of-{:05}{}", stem_of(index_), tag, shard, count, weights_suffix);
     const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (descriptor < 0) {
       const std::error_code error(errno, std::generic_category());
@@ -130,7 +137,8 @@ bool NewShards::claim(std::size_t count, const std::string& tag) {
   // Weights that were private stay so.
   if (const auto old = old_shards(); !old.empty()) {
     std::error_code error;
-    const fs::perms permissions = fs::status(old.front(), error).permissions() | fs::perms::owner_write;
+    const fs::perms permissions =
+        fs::status(old.front(), error).permissions() | fs::perms::owner_write;
     for (const fs::path& path : paths_) {
       if (!error) fs::permissions(path, permissions, error);
     }
@@ -145,7 +153,8 @@ std::vector<fs::path> NewShards::old_shards() const try {
     const fs::path shard = path;
     const std::string name = shard.filename();
     if (shard == index_.parent_path() / name && name.starts_with(stem_of(index_) + "-") &&
-        name.ends_with(weights_suffix) && is_numbered(name) && std::ranges::count(paths_, shard) == 0) {
+        name.ends_with(weights_suffix) && is_numbered(name) &&
+        std::ranges::count(paths_, shard) == 0) {
       shards.push_back(shard);
     }
   }
@@ -154,9 +163,11 @@ std::vector<fs::path> NewShards::old_shards() const try {
   return {};
 }
 
-void NewShards::commit(const std::map<std::string, std::size_t>& shard_of, std::uint64_t total_bytes) {
+void NewShards::commit(const std::map<std::string, std::size_t>& shard_of,
+                       std::uint64_t total_bytes) {
   nlohmann::json index{{"metadata", {{"total_size", total_bytes}}}};
-  for (const auto& [name, shard] : shard_of) index["weight_map"][name] = path(shard).filename().string();
+  for (const auto& [name, shard] : shard_of)
+    index["weight_map"][name] = path(shard).filename().string();
   std::string text;
   try {
     text = index.dump(2) + "\n";
@@ -164,7 +175,8 @@ void NewShards::commit(const std::map<std::string, std::size_t>& shard_of, std::
     fail("cannot write '{}': its name must be UTF-8", index_.string());
   }
   if (text.size() > largest_index) {
-    fail("cannot write '{}': it takes {} bytes, and the limit is {}", index_.string(), text.size(), largest_index);
+    fail("cannot write '{}': it takes {} bytes, and the limit is {}", index_.string(), text.size(),
+         largest_index);
   }
   std::vector<fs::path> old = old_shards();
   AtomicFile file(index_);

@@ -9,8 +9,8 @@ Functions images_cases() {
   // clang-format off
   return {
       CASE(resize, resize(a, 3), Resize({7, 3})(a), Resize(4).max_size(5)(a)),
-      CASE(resize_bicubic, resize(a, {7, 3}, BICUBIC), resize(a, {7, 3}, BICUBIC, {}, false)),
-      CASE(resize_nearest, resize(a, {3, 9}, NEAREST), resize(a, {3, 9}, NEAREST_EXACT)),
+      CASE(resize_cubic, resize(a, {7, 3}, BICUBIC), resize(a, {7, 3}, BICUBIC, {}, false)),
+      CASE(resize_unblended, resize(a, {3, 9}, NEAREST), resize(a, {3, 9}, NEAREST_EXACT)),
       CASE(crop, crop(a, -1, 2, 4, 6), crop(a, 1, 2, 3, 2), crop(a, 9, 0, 1, 2)),
       CASE(center_crop, CenterCrop(2)(a), center_crop(a, {4, 3}), center_crop(a, {6, 1}),
            center_crop(a, {8, 9})),

@@ -1,7 +1,7 @@
 #pragma once
 
-// Image files, named as in torchvision.io. An image is [C, H, W] of uint8, or of uint16 for a 16-bit
-// PNG. One to four channels are grey, grey and alpha, RGB, and RGB and alpha.
+// Image files, named as in torchvision.io. An image is [C, H, W] of uint8, or of uint16 for a
+// 16-bit PNG. One to four channels are grey, grey and alpha, RGB, and RGB and alpha.
 
 #include <cstddef>
 #include <optional>

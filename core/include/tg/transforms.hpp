@@ -1,7 +1,7 @@
 #pragma once
 
-// torchvision's transforms of images that are [..., C, H, W]. They run on the image's device. A size
-// is a height and a width, or one number for both unless it is said otherwise.
+// torchvision's transforms of images that are [..., C, H, W]. They run on the image's device. A
+// size is a height and a width, or one number for both unless it is said otherwise.
 
 #include <cstdint>
 #include <functional>

@@ -32,8 +32,9 @@ std::map<std::string, Tensor> three_tensors(double value) {
 
 bool all_are(const std::map<std::string, Tensor>& tensors, double value) {
   return tensors.size() == 3 && std::ranges::all_of(tensors, [&](const auto& named) {
-    return named.second.template to_vector<double>() == std::vector(named.second.numel(), value);
-  });
+           return named.second.template to_vector<double>() ==
+                  std::vector(named.second.numel(), value);
+         });
 }
 
 std::string idx(const std::vector<std::uint32_t>& shape, const std::string& elements) {
@@ -143,7 +144,8 @@ TEST_CASE("safetensors: a save that fails leaves the old file, and nothing else"
   CHECK_THROWS_WITH(save_safetensors({{"\xFF", large}}, path), ContainsSubstring("UTF-8"));
   CHECK_THROWS_WITH(save_safetensors({{"__metadata__", large}}, path),
                     ContainsSubstring("reserved"));
-  CHECK_THROWS_WITH(save_safetensors({{"z", large.to(kComplex128)}}, path), ContainsSubstring("'z' is complex128"));
+  CHECK_THROWS_WITH(save_safetensors({{"z", large.to(kComplex128)}}, path),
+                    ContainsSubstring("'z' is complex128"));
   CHECK_THROWS_WITH(save_safetensors({}, folder.path()), ContainsSubstring("it is a folder"));
   CHECK_THROWS_WITH(save_safetensors({}, folder / "no/such"), ContainsSubstring("No such file"));
 
@@ -221,7 +223,9 @@ TEST_CASE("safetensors: mapped tensors take no memory, and a write leaves the fi
 
 TEST_CASE("safetensors: a file is unmapped with its last tensor") {
   const Folder folder;
-  const auto is_mapped = [&] { return folder.read("/proc/self/maps").find(folder / "weights") != std::string::npos; };
+  const auto is_mapped = [&] {
+    return folder.read("/proc/self/maps").find(folder / "weights") != std::string::npos;
+  };
   save_safetensors(three_tensors(1), folder / "weights");
   Tensor kept = load_safetensors(folder / "weights", Device("CPU")).at("c");
   CHECK((kept.sum().item<int>() == 9 && is_mapped()));
@@ -243,8 +247,10 @@ TEST_CASE("safetensors: kernels read odd bools and misaligned numbers rightly") 
   const std::string header = R"({"m":{"dtype":"BOOL","shape":[3],"data_offsets":[0,3]},)"
                              R"("z":{"dtype":"C64","shape":[1],"data_offsets":[3,11]}})";
   const std::string padding(GENERATE(range(0, 8)), ' ');
-  const std::string path = folder.write("odd", safetensors(header + padding, "\0\2\xFF\0\0\x20\x40\0\0\x80\xBF"s));
-  const auto tensors = load_safetensors(path, Device(GENERATE("CPU", "REF", "REF::h100")), GENERATE(Loading::Map, Loading::Copy));
+  const std::string path =
+      folder.write("odd", safetensors(header + padding, "\0\2\xFF\0\0\x20\x40\0\0\x80\xBF"s));
+  const auto tensors = load_safetensors(path, Device(GENERATE("CPU", "REF", "REF::h100")),
+                                        GENERATE(Loading::Map, Loading::Copy));
   CHECK(tensors.at("m").sum().item<int>() == 2);
   CHECK(view_as_real(tensors.at("z") * 2).to_vector<float>() == std::vector{5.0F, -2.0F});
 }
@@ -266,8 +272,10 @@ TEST_CASE("shards: they keep to the limit, and load from the index or its folder
   CHECK(all_are(load_safetensors(folder / "new/net"), 1));
   CHECK(all_are(load_safetensors(folder / "new/net/model.safetensors.index.json"), 1));
   CHECK(load_safetensors_metadata(folder / "new/net").at("epoch") == "3");
-  CHECK_THROWS_WITH(save_sharded_safetensors({}, folder.path(), 16), ContainsSubstring("no tensors"));
-  CHECK_THROWS_WITH(save_sharded_safetensors(three_tensors(1), folder.path(), 0), ContainsSubstring("0 bytes"));
+  CHECK_THROWS_WITH(save_sharded_safetensors({}, folder.path(), 16),
+                    ContainsSubstring("no tensors"));
+  CHECK_THROWS_WITH(save_sharded_safetensors(three_tensors(1), folder.path(), 0),
+                    ContainsSubstring("0 bytes"));
 }
 
 TEST_CASE("shards: a new set replaces the old one, whose mapped tensors stay") {
@@ -282,7 +290,8 @@ TEST_CASE("shards: a new set replaces the old one, whose mapped tensors stay") {
 
   auto unsavable = three_tensors(4);
   unsavable["\xFF"] = ones({1});
-  CHECK_THROWS_WITH(save_sharded_safetensors(unsavable, folder.path(), 1), ContainsSubstring("UTF-8"));
+  CHECK_THROWS_WITH(save_sharded_safetensors(unsavable, folder.path(), 1),
+                    ContainsSubstring("UTF-8"));
   CHECK(all_are(load_safetensors(folder.path()), 3));
   CHECK(folder.count() == 5);
 }
@@ -295,7 +304,8 @@ TEST_CASE("shards: a folder gives the one set of weights that it holds") {
   folder.write("._net.safetensors", "left by macOS");
   CHECK(all_are(load_safetensors(folder.path()), 1));
   save_sharded_safetensors(three_tensors(2), folder / "net.safetensors.index.json", 16);
-  CHECK_THROWS_WITH(load_safetensors(folder.path()), ContainsSubstring("net.safetensors and net.safetensors.index.json"));
+  CHECK_THROWS_WITH(load_safetensors(folder.path()),
+                    ContainsSubstring("net.safetensors and net.safetensors.index.json"));
   save_sharded_safetensors(three_tensors(3), folder.path(), 16);
   CHECK(all_are(load_safetensors(folder.path()), 3));
   CHECK(all_are(load_safetensors(folder / "model-00001-of-00002.safetensors"), 0));
@@ -326,7 +336,8 @@ TEST_CASE("shards: an index must be whole, stay in its folder and agree with its
     CHECK_THROWS_WITH(load_safetensors(index), ContainsSubstring(cause));
   }
   for (std::size_t size = 0; size < good.size(); ++size) {
-    CHECK_THROWS_WITH(load_safetensors(folder.write(index, good.substr(0, size))), ContainsSubstring("cut off"));
+    CHECK_THROWS_WITH(load_safetensors(folder.write(index, good.substr(0, size))),
+                      ContainsSubstring("cut off"));
   }
 }
 

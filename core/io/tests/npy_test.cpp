@@ -11,7 +11,8 @@ std::string npy(const std::string& header, const std::string& data, char version
          std::string(version == 1 ? 1 : 3, '\0') + header + data;
 }
 
-std::string npy_header(const std::string& descr, const std::string& shape, const std::string& fortran = "False") {
+std::string npy_header(const std::string& descr, const std::string& shape,
+                       const std::string& fortran = "False") {
   return "{'descr': " + descr + ", 'fortran_order': " + fortran + ", 'shape': " + shape + ", }";
 }
 
@@ -20,8 +21,10 @@ std::string npy_header(const std::string& descr, const std::string& shape, const
 TEST_CASE("npy: a saved file is what NumPy writes") {
   const Folder folder;
   save_npy(tensor({1, 258}, kInt16), folder / "out");
-  CHECK(folder.read("out") == npy(npy_header("'<i2'", "(2,)") + std::string(60, ' ') + "\n", "\1\0\2\1"s));
-  CHECK_THROWS_WITH(save_npy(ones({1}, kBFloat16), folder / "no"), ContainsSubstring("no bfloat16"));
+  CHECK(folder.read("out") ==
+        npy(npy_header("'<i2'", "(2,)") + std::string(60, ' ') + "\n", "\1\0\2\1"s));
+  CHECK_THROWS_WITH(save_npy(ones({1}, kBFloat16), folder / "no"),
+                    ContainsSubstring("no bfloat16"));
   CHECK(folder.count() == 1);
 }
 
@@ -48,11 +51,13 @@ TEST_CASE("npy: each version, byte order and memory order reads alike") {
   };
   for (const Tensor& x : {load(npy_header("'<i2'", "(2, 3)"), "\1\0\2\0\3\0\4\0\5\0\6\1"s),
                           load(npy_header("'>i2'", "(2, 3)", "True"), "\0\1\0\4\0\2\0\5\0\3\1\6"s),
-                          load(R"({"shape":(2L,3L,),"descr":"=i2","fortran_order":False})", "\1\0\2\0\3\0\4\0\5\0\6\1"s)}) {
+                          load(R"({"shape":(2L,3L,),"descr":"=i2","fortran_order":False})",
+                               "\1\0\2\0\3\0\4\0\5\0\6\1"s)}) {
     CHECK((x.dtype() == kInt16 && x.sizes() == Sizes{2, 3}));
     CHECK(x.to_vector<int>() == std::vector{1, 2, 3, 4, 5, 262});
   }
-  CHECK(view_as_real(load(npy_header("'>c8'", "()", "True"), "\x40\x20\0\0\xBF\x80\0\0"s)).to_vector<float>() == std::vector{2.5F, -1.0F});
+  CHECK(view_as_real(load(npy_header("'>c8'", "()", "True"), "\x40\x20\0\0\xBF\x80\0\0"s))
+            .to_vector<float>() == std::vector{2.5F, -1.0F});
 }
 
 TEST_CASE("npy: a bad file is refused with the cause") {
@@ -79,7 +84,8 @@ TEST_CASE("npy: a bad file is refused with the cause") {
     CHECK_THROWS_WITH(load_npy(path), ContainsSubstring(cause) && ContainsSubstring(path));
   }
   for (std::size_t size = 0; size < good.size(); ++size) {
-    CHECK_THROWS_WITH(load_npy(folder.write("cut", good.substr(0, size))), ContainsSubstring("cut off"));
+    CHECK_THROWS_WITH(load_npy(folder.write("cut", good.substr(0, size))),
+                      ContainsSubstring("cut off"));
   }
 }
 

@@ -33,25 +33,34 @@ Outcomes outcomes(const data::Transform& transform, const Tensor& image) {
 /// Within four standard deviations.
 void check_counts(const Outcomes& counts, const Outcomes& expected) {
   REQUIRE(counts.size() == expected.size());
-  for (const auto& [image, count] : expected) CHECK(counts.at(image) == Approx(count).margin(4 * std::sqrt(count)));
+  for (const auto& [image, count] : expected)
+    CHECK(counts.at(image) == Approx(count).margin(4 * std::sqrt(count)));
 }
 
 }  // namespace
 
 TEST_CASE("transforms: each random outcome comes as often as it should") {
   const Tensor image = square_of_four();
-  check_counts(outcomes(RandomHorizontalFlip().per_image(true), image), {{{1, 2, 3, 4}, 450}, {{2, 1, 4, 3}, 450}});
-  check_counts(outcomes(RandomVerticalFlip(0.1).per_image(true), image), {{{1, 2, 3, 4}, 810}, {{3, 4, 1, 2}, 90}});
+  check_counts(outcomes(RandomHorizontalFlip().per_image(true), image),
+               {{{1, 2, 3, 4}, 450}, {{2, 1, 4, 3}, 450}});
+  check_counts(outcomes(RandomVerticalFlip(0.1).per_image(true), image),
+               {{{1, 2, 3, 4}, 810}, {{3, 4, 1, 2}, 90}});
   check_counts(outcomes(RandomCrop({3, 2}).padding(1).fill(9).per_image(true), image),
-               {{{9, 9, 9, 1, 9, 3}, 150}, {{9, 9, 1, 2, 3, 4}, 150}, {{9, 9, 2, 9, 4, 9}, 150},
-                {{9, 1, 9, 3, 9, 9}, 150}, {{1, 2, 3, 4, 9, 9}, 150}, {{2, 9, 4, 9, 9, 9}, 150}});
-  check_counts(outcomes(RandomRotation(0, 180).per_image(true), image), {{{1, 2, 3, 4}, 225}, {{2, 4, 1, 3}, 450}, {{4, 3, 2, 1}, 225}});
+               {{{9, 9, 9, 1, 9, 3}, 150},
+                {{9, 9, 1, 2, 3, 4}, 150},
+                {{9, 9, 2, 9, 4, 9}, 150},
+                {{9, 1, 9, 3, 9, 9}, 150},
+                {{1, 2, 3, 4, 9, 9}, 150},
+                {{2, 9, 4, 9, 9, 9}, 150}});
+  check_counts(outcomes(RandomRotation(0, 180).per_image(true), image),
+               {{{1, 2, 3, 4}, 225}, {{2, 4, 1, 3}, 450}, {{4, 3, 2, 1}, 225}});
   CHECK(outcomes(Compose{RandomCrop(1), RandomHorizontalFlip()}, image).size() == 1);
 }
 
 TEST_CASE("transforms: a new angle, place or draw compiles nothing") {
   const Tensor image = arange(3 * 9 * 8).to(kUInt8).view({3, 9, 8}).realize();
-  const Compose augment{RandomCrop(6).padding(2), RandomHorizontalFlip(), RandomRotation(30).interpolation(InterpolationMode::BILINEAR)};
+  const Compose augment{RandomCrop(6).padding(2), RandomHorizontalFlip(),
+                        RandomRotation(30).interpolation(InterpolationMode::BILINEAR)};
   const auto run = [&](double angle, int top) {
     rotate(image, angle).realize();
     rotate(image, angle, InterpolationMode::BILINEAR).realize();
@@ -65,9 +74,11 @@ TEST_CASE("transforms: a new angle, place or draw compiles nothing") {
 
 TEST_CASE("transforms: a loader and jit repeat their draws") {
   const Tensor images = arange(6 * 16).view({6, 1, 4, 4}).to(kUInt8);
-  const Compose augment{RandomCrop(4).padding(1), RandomHorizontalFlip(), ConvertImageDtype(), Normalize({0.5}, {0.25})};
+  const Compose augment{RandomCrop(4).padding(1), RandomHorizontalFlip(), ConvertImageDtype(),
+                        Normalize({0.5}, {0.25})};
   const auto epoch = [&](int seed, int workers) {
-    data::DataLoader loader(data::map(data::TensorDataset(images), augment), data::DataLoaderOptions(3).seed(seed).workers(workers));
+    data::DataLoader loader(data::map(data::TensorDataset(images), augment),
+                            data::DataLoaderOptions(3).seed(seed).workers(workers));
     std::vector<Tensor> batches;
     for (const data::Example& batch : loader) batches.push_back(batch.data);
     return cat(batches).to_vector<float>();

@@ -102,13 +102,17 @@ class Npy(Exchange):
     def test_every_dtype_order_and_version(self):
         shapes = itertools.cycle([(2, 3, 4), (), (5,), (0, 2), (3, 2)])
         versions = itertools.cycle([(1, 0), (2, 0), (3, 0)])
-        for dtype, byte_order, order in itertools.product([*SHARED_DTYPES, "complex128"], "<>", "CF"):
+        for dtype, byte_order, order in itertools.product(
+            [*SHARED_DTYPES, "complex128"], "<>", "CF"
+        ):
             array = noise(dtype, *next(shapes))
             stored = array.astype(array.dtype.newbyteorder(byte_order), order=order)
             with (self.folder / "in.npy").open("wb") as file:
                 np.lib.format.write_array(file, stored, next(versions))
             with self.subTest(dtype=stored.dtype, order=order, shape=array.shape):
-                self.assertEqual(contents(np.load(self.convert("in.npy", "out.npy"))), contents(array))
+                self.assertEqual(
+                    contents(np.load(self.convert("in.npy", "out.npy"))), contents(array)
+                )
 
     def test_other_dtypes_are_refused(self):
         for dtype in ["O", "U3", "S2", "M8[s]", "V2", "longdouble", "i4,f4"]:
@@ -128,7 +132,10 @@ def picture(mode):
 class Images(Exchange):
     def check(self, name, natural_mode):
         for number, mode in enumerate(MODES):
-            with Image.open(self.folder / name) as image, self.subTest(natural=natural_mode, mode=mode):
+            with (
+                Image.open(self.folder / name) as image,
+                self.subTest(natural=natural_mode, mode=mode),
+            ):
                 expected = ImageOps.exif_transpose(image).convert(natural_mode).convert(mode)
                 actual = np.load(self.convert(name, "out.npy", number))
                 np.testing.assert_array_equal(actual, planes(expected), strict=True)
@@ -150,7 +157,9 @@ class Images(Exchange):
         self.assertEqual(contents(np.load(self.convert("in.png", "out.npy"))), contents(deep))
 
     def test_jpeg(self):
-        for mode, progressive, sampling in itertools.product(["L", "RGB", "CMYK"], [0, 1], [0, 1, 2]):
+        for mode, progressive, sampling in itertools.product(
+            ["L", "RGB", "CMYK"], [0, 1], [0, 1, 2]
+        ):
             image = picture(mode)
             if mode == "CMYK":
                 image = Image.merge(mode, picture("RGBA").split())
