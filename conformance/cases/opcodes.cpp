@@ -213,6 +213,23 @@ Exprs with_constant_operands(const Exprs& x) {
   return results;
 }
 
+/// A compiler may compare in the narrow type instead. Each result has a bit for each comparison.
+Exprs widened_and_compared(const Exprs& x) {
+  Exprs results;
+  for (const DType wide : {Int16, UInt16, Int32, UInt32, Int64, UInt64}) {
+    if (element_size(wide) <= element_size(x[0].dtype())) continue;
+    const Expr a = x[0].cast(wide);
+    Expr bits = x[0].cast(UInt32) & 0;
+    for (const int bound : {12, -3}) {
+      for (const Expr holds : {a<bound, a> bound, a.apply(TG_OP_LE, bound),
+                               a.like(bound).apply(TG_OP_LE, a), equals(a, bound)})
+        bits = bits + bits + holds.cast(UInt32);
+    }
+    results.push_back(bits);
+  }
+  return results;
+}
+
 std::vector<Check> checks_of(const Suite& suite, DType dtype) {
   std::vector<Check> checks{
       exact(suite, "const", TG_OP_CONST, constants_like),
@@ -244,6 +261,8 @@ std::vector<Check> checks_of(const Suite& suite, DType dtype) {
   checks.push_back(exact(
       suite, "mul-then-div", TG_OP_DIV, [](const Exprs& x) { return Exprs{x[0] * x[1] / x[2]}; },
       false));
+  if (sdk::is_integer(abi_of(dtype)) && element_size(dtype) < 8)
+    checks.push_back(exact(suite, "widen-then-compare", TG_OP_LT, widened_and_compared, false));
   return checks;
 }
 

@@ -73,6 +73,9 @@ std::vector<sdk::Rule> glsl_rules() {
       {TG_OP_CAST, dtype_set(TG_U32, TG_I64), "{type}(int64_t({a}))", value, floats},
       {TG_OP_CAST, dtype_set(TG_U64), "{a} < 0 ? uint64_t(int64_t({a})) : uint64_t({a})", value,
        floats},
+      // Mesa 22.3 gets the comparison with a constant wrong, if it sees that the int was widened.
+      {TG_OP_CAST, dtype_set(TG_I64, TG_U64), "{type}({a}) | {type}(ZERO)", value,
+       dtype_set(TG_I32), zero},
       {TG_OP_BITCAST, any, "{type}({a})"},
       {TG_OP_BITCAST, f16, "uint16BitsToFloat16(uint16_t({a}))", value, integers},
       {TG_OP_BITCAST, f32, "uintBitsToFloat(uint({a}) | ZERO)", value, integers, zero},
