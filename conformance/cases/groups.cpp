@@ -125,7 +125,9 @@ void check_fragment(const Suite& suite, std::uint32_t number) {
   const std::int64_t m = shape.m, n = shape.n, k = shape.k;
   const auto input = static_cast<DType>(shape.input_dtype);
   const auto output = static_cast<DType>(shape.accumulator_dtype);
-  const std::int64_t left_stride = 3 * k, right_stride = 2 * n, out_stride = 4 * n;
+  const auto aligned = [](std::int64_t elements) { return (elements + 15) / 16 * 16; };
+  const std::int64_t left_stride = aligned(3 * k), right_stride = aligned(2 * n),
+                     out_stride = aligned(4 * n);
   Sketch b(suite);
   const Value sum =
       b.variable(b.raw(TG_OP_FRAGMENT_FILL, output, {b.integer(output, 3)}, number).value);

@@ -1,5 +1,6 @@
 // What the invocations of a group do together: barriers, subgroup exchanges and matrix fragments.
 #include <algorithm>
+#include <numeric>
 #include <stdexcept>
 
 #include "interpreter.hpp"
@@ -102,12 +103,14 @@ void Interpreter::move_fragment(const tg_inst& inst, int rows, int columns,
   const auto element = [&](int i) {
     return element_of(inst, 0) + i / columns * stride + i % columns;
   };
+  const int size = sdk::byte_size(operand(inst, 0).dtype);
+  if (stride * size % 16 != 0 || element(0) * size % std::gcd(16, columns * size) != 0)
+    throw std::invalid_argument("the fragment's rows are not aligned");
   if (!stores) elements.resize(rows * columns);
   for (int i = 0; i < rows * columns; ++i) {
     stores ? write(inst, element(i), elements.at(i)) : void(elements[i] = read(inst, element(i)));
   }
   // A matrix unit moves a strip at a time: 16 bytes of each row.
-  const int size = sdk::byte_size(operand(inst, 0).dtype);
   const int strip = std::min(16 / size, columns);
   for (int i = 0; traffic_ && i < rows * columns; i += strip) {
     traffic_->add(request_of(inst, i % columns),
