@@ -27,6 +27,18 @@ expect(SUCCESS "" ${CMAKE_COMMAND} --install ${BUILD} --prefix ${work}/first)
 file(RENAME ${work}/first "${prefix}")
 expect(SUCCESS "${plugins}/tg_cpu" "${prefix}/bin/tg-devices")
 
+# Vulkan's compiler needs no driver, and none of the libraries that the build found.
+if(EXISTS ${BUILD}/lib/tg/tg_vulkan.so)
+  expect(SUCCESS "1 passed, 0 failed" "${prefix}/bin/tg-conformance" VK::f16 --compile-only
+         kernels/load-and-store)
+  file(GET_RUNTIME_DEPENDENCIES MODULES "${plugins}/tg_vulkan.so" RESOLVED_DEPENDENCIES_VAR libraries)
+  list(FILTER libraries INCLUDE REGEX "/lib(glslang|SPIRV)[^/]*$")
+  list(FILTER libraries EXCLUDE REGEX "/moved here/|^(/usr)?/lib")
+  if(libraries)
+    message(FATAL_ERROR "the installed Vulkan plugin still needs ${libraries}")
+  endif()
+endif()
+
 # ---- An application ----
 
 file(COPY ${CMAKE_CURRENT_LIST_DIR}/consumer DESTINATION ${work})
