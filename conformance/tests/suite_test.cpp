@@ -118,6 +118,15 @@ TEST_CASE("a random program is shrunk before it is shown") {
   CHECK(run_shell(failed.after("repeat: ")).status == 1);
 }
 
+TEST_CASE("in a larger batch, only near ties may be decided the other way") {
+  const Report sound = run_faulty("NONE:scalar", "--batch 16 training/small-net");
+  INFO(sound.text);
+  CHECK(sound.status == 0);
+  CHECK(std::stod(sound.after("plain one by ")) < 1e-3);
+  CHECK_THAT(run_faulty("SLOPPY_RELU:scalar", "--batch 16 training/small-net").after("FAILED "),
+             ContainsSubstring("from a tie"));
+}
+
 TEST_CASE("expected failures count as skipped, and JUnit has the others") {
   const test::TempFolder folder;
   const std::string expected =

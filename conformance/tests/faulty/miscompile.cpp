@@ -20,6 +20,16 @@ void damage(tg_inst& inst, std::vector<tg_inst>& earlier, int loop_depth, std::s
   if (is("LOST_NAN", TG_OP_MAX) && sdk::is_float(inst.dtype)) {
     const std::uint32_t less = append({TG_OP_LT, TG_BOOL, inst.lanes, {a, b, absent, absent}});
     inst = {TG_OP_SELECT, inst.dtype, inst.lanes, {less, b, a, absent}};
+  } else if (is("SLOPPY_RELU", TG_OP_MAX) && inst.dtype == TG_F32 && earlier[b].op == TG_OP_CONST) {
+    const std::uint32_t margin = append({TG_OP_CONST,
+                                         TG_F32,
+                                         1,
+                                         {absent, absent, absent, absent},
+                                         0,
+                                         sdk::float_to_bits(TG_F32, 0.05)});
+    const std::uint32_t raised = append({TG_OP_ADD, TG_F32, 1, {b, margin, absent, absent}});
+    const std::uint32_t less = append({TG_OP_LT, TG_BOOL, 1, {a, raised, absent, absent}});
+    inst = {TG_OP_SELECT, TG_F32, 1, {less, b, a, absent}};
   } else if (is("SLOPPY_EXP", TG_OP_EXP) && inst.lanes == 1) {
     const std::uint64_t bits = sdk::float_to_bits(inst.dtype, 1 + 1e-6);
     const std::uint32_t factor =
