@@ -80,10 +80,9 @@ void append_png_bytes(png_structp png, png_bytep bytes, std::size_t count) {
   png_error(png, "the host has no room for the PNG");
 }
 
-/// Every fault is an error. Chunks that change no sample are skipped, so their faults do no harm.
+/// Every checksum counts. Chunks that change no sample are skipped, so their faults do no harm.
 void set_strict(png_structp png, std::size_t file_size) {
   png_set_crc_action(png, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
-  png_set_benign_errors(png, 0);
   png_set_chunk_malloc_max(png, std::max<std::size_t>(file_size, 8 << 20));
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS,
@@ -142,6 +141,7 @@ Raster decode_png(std::span<const std::byte> bytes, bool as_indices) {
   Raster raster(height, width, png_get_channels(png, info),
                 png_get_bit_depth(png, info) == 16 ? DType::UInt16 : DType::UInt8);
   codec.run([&] {
+    png_set_benign_errors(png, 0);  // Wrong amounts of pixel data are among them.
     for (int pass = 0; pass < passes; ++pass) {
       for (std::int64_t y = 0; y < height; ++y) png_read_row(png, raster.row(y), nullptr);
     }

@@ -103,7 +103,7 @@ TEST_CASE("PNG: each mode of each colour type") {
   const Png grey{.width = 2, .rows = "\0\7\x09"s};
   CHECK(decoded(grey.bytes()).sizes() == Sizes{1, 1, 2});
   CHECK(samples(grey, RGB_ALPHA) == Samples{7, 9, 7, 9, 7, 9, 255, 255});
-  const Png grey_alpha{.colour_type = 4, .rows = "\0\7\x09"s};
+  const Png grey_alpha{.colour_type = 4, .rows = "\0\7\x09"s, .before = chunk("tRNS", "stray")};
   CHECK((samples(grey_alpha) == Samples{7, 9} && samples(grey_alpha, RGB) == Samples{7, 7, 7}));
   const Png colour{.colour_type = 6, .rows = "\0\xC8\x64\x0A\5"s};
   CHECK((samples(colour) == Samples{200, 100, 10, 5} &&
