@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
 #include <cerrno>
+#include <functional>
 #include <random>
 #include <system_error>
 
@@ -82,7 +84,9 @@ std::string find_weights(const std::string& path) {
   return fs::path(path) / *found.begin();
 }
 
-bool is_shard_index(const std::string& path) { return path.ends_with(".json"); }
+bool is_shard_index(const std::string& path) {
+  return strcasecmp(fs::path(path).extension().c_str(), ".json") == 0;
+}
 
 ShardContents read_shard_index(const std::string& path) {
   return reading(path, "an index of safetensors", [&] {

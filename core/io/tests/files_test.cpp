@@ -320,6 +320,7 @@ TEST_CASE("shards: an index must be whole, stay in its folder and agree with its
   const std::string good = R"({"weight_map":{"a":"ab","b":"./ab"}})";
   folder.write(index, "\xEF\xBB\xBF" + good + "\r\n");
   CHECK(load_safetensors(index).size() == 2);
+  CHECK(load_safetensors(folder.write("net/INDEX.JSON", good)).size() == 2);
   const std::vector<std::pair<std::string, std::string>> cases{
       {R"({"a":"../blob","b":"../blob"})", "not a file inside its folder"},
       {R"({"a":")" + folder / "blob" + "\"}", "not a file inside its folder"},
