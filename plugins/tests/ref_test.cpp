@@ -74,6 +74,22 @@ TEST_CASE("REF shows up a subgroup that some invocations miss") {
                     ContainsSubstring("not every invocation of the subgroup"));
 }
 
+TEST_CASE("REF shows up a fragment whose rows are not aligned") {
+  const auto store_at = [](int first, int stride) {
+    Builder b;
+    const auto append = [&](std::uint16_t op, std::uint8_t dtype, std::array<ir::Value, 4> args) {
+      return b.append({op, dtype, 1, {args[0].id, args[1].id, args[2].id, args[3].id}});
+    };
+    const ir::Value sums = append(TG_OP_FRAGMENT_FILL, TG_F32, {b.real(Float32, 1)});
+    append(TG_OP_FRAGMENT_STORE, TG_VOID,
+           {b.buffer(Float32, 0), b.integer(Int32, first), sums, b.integer(Int32, stride)});
+    Rig("REF::groups").run(in_group_of(b, 8), {Column::zeros(Float32, 64)});
+  };
+  CHECK_NOTHROW(store_at(4, 8));
+  CHECK_THROWS_WITH(store_at(2, 8), ContainsSubstring("not aligned"));
+  CHECK_THROWS_WITH(store_at(4, 6), ContainsSubstring("not aligned"));
+}
+
 TEST_CASE("REF shows up a missing barrier") {
   // Each invocation takes its neighbour's number, and then the first overwrites its own.
   const auto swap = [](bool before_reading, bool after_reading) {
