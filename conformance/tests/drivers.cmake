@@ -9,6 +9,8 @@ function(tg_add_driver_tests name dev)
            --timeout 1500)
   set_tests_properties(conformance_${name} PROPERTIES LABELS driver)
   set_tests_properties(conformance_${name}_whole gradient_${name} PROPERTIES LABELS "driver;slow")
+  # It compiles thousands of kernels, and PoCL takes most of a second for each on a busy machine.
+  set_tests_properties(conformance_${name}_whole PROPERTIES TIMEOUT 5400)
 endfunction()
 
 foreach(name opencl vulkan webgpu)
