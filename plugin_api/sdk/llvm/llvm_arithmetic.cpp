@@ -13,10 +13,11 @@ namespace {
                                          " of " + std::string(dtype_name(inst.dtype)));
 }
 
-int widened(int dtype) { return dtype == TG_F16 ? TG_F32 : dtype; }
+int widened(int dtype) { return is_half(dtype) ? TG_F32 : dtype; }
 
-std::string half_type(int lanes) {
-  return lanes == 1 ? "half" : "<" + std::to_string(lanes) + " x half>";
+std::string half_type(int dtype, int lanes) {
+  const std::string element = dtype == TG_F16 ? "half" : "bfloat";
+  return lanes == 1 ? element : "<" + std::to_string(lanes) + " x " + element + ">";
 }
 
 }  // namespace
@@ -40,10 +41,9 @@ LlvmValue LlvmEmitter::arithmetic(const tg_inst& inst, Operands operands) {
   if (inst.op == TG_OP_SELECT) return select(operands[0], operands[1], operands[2]);
   if (inst.op == TG_OP_BITCAST)
     return convert("bitcast", operands[0], type_of(inst.dtype, inst.lanes));
-  if (dtype == TG_BF16 || inst.dtype == TG_BF16) refuse(inst);
-  if (dtype == TG_F16) {
+  if (is_half(dtype)) {
     for (LlvmValue& operand : operands) {
-      operand = convert("fpext", convert("bitcast", operand, half_type(inst.lanes)),
+      operand = convert("fpext", convert("bitcast", operand, half_type(dtype, inst.lanes)),
                         type_of(TG_F32, inst.lanes));
     }
   }
@@ -55,9 +55,9 @@ LlvmValue LlvmEmitter::arithmetic(const tg_inst& inst, Operands operands) {
              : is_float(dtype)     ? float_arithmetic(inst, operands)
                                    : integer_arithmetic(inst, dtype, operands);
   }
-  if (inst.dtype != TG_F16) return result;
-  return convert("bitcast", convert("fptrunc", result, half_type(inst.lanes)),
-                 type_of(TG_F16, inst.lanes));
+  if (!is_half(inst.dtype)) return result;
+  return convert("bitcast", convert("fptrunc", result, half_type(inst.dtype, inst.lanes)),
+                 type_of(inst.dtype, inst.lanes));
 }
 
 LlvmValue LlvmEmitter::float_arithmetic(const tg_inst& inst, const Operands& operands) {

@@ -122,15 +122,17 @@ std::string compile_llvm(const LlvmMachine& machine, const std::string& module_t
   if (output.source != nullptr) {
     write(output.source, Message(LLVMPrintModuleToString(module.get())).get());
   }
-  if (output.assembly != nullptr) {
+  if (output.assembly != nullptr && !machine.is_textual) {
     const Machine printer = create(machine);
     LLVMSetTargetMachineAsmVerbosity(printer.get(), 1);
     const Module copy(LLVMCloneModule(module.get()));
     write(output.assembly, generate(copy.get(), printer.get(), LLVMAssemblyFile));
   }
-  std::string object = generate(module.get(), generator.get(), LLVMObjectFile);
+  std::string code = generate(module.get(), generator.get(),
+                              machine.is_textual ? LLVMAssemblyFile : LLVMObjectFile);
   if (!errors.empty()) fail(errors);
-  return object;
+  if (machine.is_textual) write(output.assembly, code);
+  return code;
 }
 
 }  // namespace tg::sdk

@@ -1,5 +1,8 @@
 #include "tg/sdk/llvm_emitter.hpp"
 
+#include <algorithm>
+
+#include "tg/sdk/alignment.hpp"
 #include "tg/sdk/dtype.hpp"
 #include "tg/sdk/entry.hpp"
 
@@ -17,12 +20,16 @@ std::string list_of(const std::vector<LlvmValue>& values) {
 }
 
 int stored_dtype(int dtype) { return dtype == TG_BOOL ? TG_U8 : dtype; }
-std::string alignment_of(int dtype) { return "align " + std::to_string(byte_size(dtype)); }
 std::string label(std::string_view kind, std::uint32_t position) {
   return std::string(kind) + std::to_string(position);
 }
 
 }  // namespace
+
+LlvmEmitter::LlvmEmitter(const tg_target& target, const tg_kernel& kernel)
+    : target_(target), kernel_(kernel) {
+  if (target.max_group_invocations != 1) multiples_ = known_multiples(kernel);
+}
 
 std::string LlvmEmitter::type_of(int dtype, int lanes) {
   if (dtype == TG_F32) return vector_of("float", lanes);
@@ -110,11 +117,14 @@ LlvmValue LlvmEmitter::translate(std::uint32_t position, const Operands& operand
       return call(type, "@llvm.prefetch",
                   {address(inst, operands), {"i32", "0"}, {"i32", "3"}, {"i32", "1"}});
     case TG_OP_VAR: {
-      LlvmValue variable = allocate(type, inst.lanes * byte_size(inst.dtype));
+      LlvmValue variable = allocate(operands[0].type, inst.lanes * byte_size(inst.dtype));
       emit("void", {"store", list_of({operands[0], variable})});
       return variable;
     }
-    case TG_OP_GET: return emit(type, {"load", type, ",", operands[0].typed()});
+    case TG_OP_GET: {
+      const std::string& held = values_[source(inst, 0).args[0]].type;
+      return emit(held, {"load", held, ",", operands[0].typed()});
+    }
     case TG_OP_SET: return emit(type, {"store", list_of({operands[1], operands[0]})});
     case TG_OP_LOOP: return open_loop(position, operands);
     case TG_OP_IF:
@@ -198,15 +208,32 @@ LlvmValue LlvmEmitter::address(const tg_inst& access, const Operands& operands) 
                list_of({operands[0], operands[1]})});
 }
 
+std::string LlvmEmitter::alignment_of(const tg_inst& access) const {
+  std::uint64_t bytes = byte_size(source(access, 0).dtype);
+  if (!multiples_.empty() && source(access, 1).lanes == 1) {
+    bytes = std::max(bytes, std::min<std::uint64_t>(bytes * multiples_[access.args[1]],
+                                                    target_.binding_alignment));
+  }
+  return "align " + std::to_string(bytes);
+}
+
+/// A processor has masked vector accesses, but a GPU would take them apart.
+LlvmValue LlvmEmitter::whole_mask(const tg_inst& access, int slot) const {
+  const tg_inst& mask = source(access, slot);
+  if (mask.lanes == 1) return values_[access.args[slot]];
+  return !multiples_.empty() && mask.op == TG_OP_SPLAT ? values_[mask.args[0]] : LlvmValue{};
+}
+
 LlvmValue LlvmEmitter::load(const tg_inst& inst, const Operands& operands) {
   const LlvmValue zero = constant(stored_dtype(inst.dtype), inst.lanes, 0);
   const std::string& type = zero.type;
   const LlvmValue from = address(inst, operands);
-  const std::string alignment = alignment_of(inst.dtype);
+  const std::string alignment = alignment_of(inst);
   const bool masked = operands.size() > 2;
   const bool gathers = source(inst, 1).lanes > 1;
+  const LlvmValue condition = masked ? whole_mask(inst, 2) : LlvmValue{};
   LlvmValue value;
-  if (gathers || (masked && inst.lanes > 1)) {
+  if (gathers || (masked && condition.name.empty())) {
     value = call(type, gathers ? "@llvm.masked.gather" : "@llvm.masked.load",
                  {{from.type + " " + alignment, from.name},
                   masked ? operands[2] : constant(TG_BOOL, inst.lanes, 1),
@@ -215,7 +242,7 @@ LlvmValue LlvmEmitter::load(const tg_inst& inst, const Operands& operands) {
     const std::string before = block_;
     const std::string taken = new_name();
     const std::string after = new_name();
-    branch(operands[2], taken, after);
+    branch(condition, taken, after);
     begin_block(taken);
     value = emit(type, {"load", type, ",", from.typed(), ",", alignment});
     emit("void", {"br label", "%" + after});
@@ -233,10 +260,11 @@ void LlvmEmitter::store(const tg_inst& inst, const Operands& operands) {
   const LlvmValue value =
       convert("zext", operands[2], type_of(stored_dtype(stored.dtype), stored.lanes));
   const LlvmValue to = address(inst, operands);
-  const std::string alignment = alignment_of(stored.dtype);
+  const std::string alignment = alignment_of(inst);
   const bool masked = operands.size() > 3;
   const bool scatters = source(inst, 1).lanes > 1;
-  if (scatters || (masked && stored.lanes > 1)) {
+  const LlvmValue condition = masked ? whole_mask(inst, 3) : LlvmValue{};
+  if (scatters || (masked && condition.name.empty())) {
     call("void", scatters ? "@llvm.masked.scatter" : "@llvm.masked.store",
          {value,
           {to.type + " " + alignment, to.name},
@@ -246,7 +274,7 @@ void LlvmEmitter::store(const tg_inst& inst, const Operands& operands) {
   const std::string taken = new_name();
   const std::string after = new_name();
   if (masked) {
-    branch(operands[3], taken, after);
+    branch(condition, taken, after);
     begin_block(taken);
   }
   emit("void", {"store", list_of({value, to}), ",", alignment});

@@ -12,13 +12,15 @@ struct LlvmMachine {
   std::string cpu;
   /// Such as "+avx2,-avx512f".
   std::string features;
+  /// Whether its code is assembly text, as PTX is, and has no object file.
+  bool is_textual = false;
 };
 
 /// Makes LLVM throw a Failure where it would end the process. Call it before any other use of LLVM.
 void catch_llvm_errors();
 
-/// Returns the object file, and writes the output's source and assembly. The plugin has registered
-/// the machine's target with LLVM. Any thread may call it.
+/// Returns the object file or the text, and writes the output's source and assembly. The plugin has
+/// registered the machine's target with LLVM. Any thread may call it.
 std::string compile_llvm(const LlvmMachine& machine, const std::string& module_text,
                          const tg_compile_output& output);
 

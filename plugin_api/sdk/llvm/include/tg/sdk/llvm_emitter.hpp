@@ -19,11 +19,11 @@ struct LlvmValue {
 };
 
 /// A plugin derives from this, to say what only it knows, and puts a function around `body`.
-/// A BOOL is an i1, and an F16 is its bits in an i16. BF16 is left to the core.
+/// A BOOL is an i1, and an F16 or BF16 is its bits in an i16. Where the Target has groups, all
+/// memory must be aligned to its binding_alignment, so that vectors can move whole.
 class LlvmEmitter {
  public:
-  LlvmEmitter(const tg_target& target, const tg_kernel& kernel)
-      : target_(target), kernel_(kernel) {}
+  LlvmEmitter(const tg_target& target, const tg_kernel& kernel);
   virtual ~LlvmEmitter() = default;
 
   /// The function's blocks, without braces.
@@ -34,7 +34,7 @@ class LlvmEmitter {
  protected:
   /// Gets the first look at each instruction, and returns whether it has emitted it. It must take
   /// SCALAR, ids, memory, BARRIER, subgroups, fragments and the target's optional opcodes. F16
-  /// arithmetic comes as F32.
+  /// and BF16 arithmetic comes as F32. A fragment may have any type.
   virtual bool emit_own(const tg_inst& inst, const std::vector<LlvmValue>& operands,
                         LlvmValue& result) = 0;
 
@@ -50,6 +50,11 @@ class LlvmEmitter {
   /// Reserves stack memory, in the entry block.
   LlvmValue allocate(const std::string& type, int alignment);
   static LlvmValue constant(int dtype, int lanes, std::uint64_t bits);
+
+  /// Whether the Target has groups, and the operand is known to be a multiple of this power of two.
+  bool is_multiple(const tg_inst& inst, int slot, std::uint64_t factor) const {
+    return !multiples_.empty() && multiples_[inst.args[slot]] >= factor;
+  }
 
   const tg_target& target() const { return target_; }
   const tg_kernel& kernel() const { return kernel_; }
@@ -72,6 +77,9 @@ class LlvmEmitter {
   void close_block(std::uint32_t opener);
 
   LlvmValue address(const tg_inst& access, const Operands& operands);
+  std::string alignment_of(const tg_inst& access) const;
+  /// The one-lane condition of a masked access whose lanes move all or not at all; else empty.
+  LlvmValue whole_mask(const tg_inst& access, int slot) const;
   LlvmValue load(const tg_inst& inst, const Operands& operands);
   void store(const tg_inst& inst, const Operands& operands);
 
@@ -87,6 +95,7 @@ class LlvmEmitter {
 
   const tg_target& target_;
   const tg_kernel& kernel_;
+  std::vector<std::uint64_t> multiples_;
   std::vector<LlvmValue> values_;
   std::string allocations_;
   std::string code_;
