@@ -47,6 +47,11 @@ lint_needs=(
 # What Debian 12 lacks, from conda-forge. Their dependencies are not installed, so that no other C++
 # runtime comes in CMake's way: list each package that is needed.
 conda_packages=(
+  cuda-cudart-dev_linux-64=13.0.96
+  cuda-driver-dev_linux-64=13.0.96
+  cuda-nvcc-tools=13.0.88
+  cuda-nvrtc=13.0.88
+  cuda-nvrtc-dev=13.0.88
   dlpack=1.3
   glslang=16.6.0
   libvulkan-headers=1.4.341.0

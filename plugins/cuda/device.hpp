@@ -1,0 +1,47 @@
+// An open device. Each call enters its context, and leaves the thread's own as it was.
+#pragma once
+
+#include "discovery.hpp"
+#include "graph.hpp"
+#include "queue.hpp"
+
+namespace tg::cuda {
+
+class Device {
+ public:
+  explicit Device(Found found);
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  ~Device() { release(queue_.release()); }
+
+  tg_buffer* allocate(std::uint64_t bytes) const;
+  void free(tg_buffer* buffer) const;
+  /// Declines all but aligned memory of this device.
+  tg_buffer* import_memory(const tg_native_memory& memory) const;
+  static void export_memory(const tg_buffer& buffer, tg_native_memory& memory);
+  /// The free bytes and all of them.
+  std::array<std::size_t, 2> memory_info() const;
+
+  tg_program* load(std::string_view blob) const;
+  void unload(tg_program* program) const { release(program); }
+  tg_ticket submit(const tg_command* commands, std::uint32_t count, bool timed);
+  bool wait(tg_ticket ticket, std::uint64_t timeout_ns);
+  std::uint64_t elapsed_nanoseconds() const;
+
+  tg_graph* create_graph(const tg_command* commands, std::uint32_t count) const;
+  tg_ticket launch_graph(tg_graph* graph, const tg_command* commands, std::uint32_t count);
+  void destroy_graph(tg_graph* graph) const { release(graph); }
+
+ private:
+  /// If the context is gone, so is all that it held.
+  template <typename Object>
+  void release(Object* object) const {
+    if (const Owned current = context_.try_enter()) delete object;
+  }
+
+  Found found_;
+  Context context_;
+  std::unique_ptr<Queue> queue_;
+};
+
+}  // namespace tg::cuda

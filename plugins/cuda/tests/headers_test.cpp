@@ -1,0 +1,94 @@
+// The plugin's own declarations, against NVIDIA's headers and libraries.
+#include <cuda.h>
+#include <dlfcn.h>
+#include <nvrtc.h>
+
+#include <type_traits>
+
+#include "../api.hpp"
+#include "catch.hpp"
+
+namespace tg::cuda {
+namespace {
+
+/// Whether the two are passed alike. Our enumerations are int, and our handles are of one type.
+template <typename Ours, typename Theirs>
+constexpr bool is_alike() {
+  if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs>) {
+    using Our = std::remove_pointer_t<Ours>;
+    using Their = std::remove_pointer_t<Theirs>;
+    if constexpr (std::is_same_v<Our, Opaque>) {
+      return std::is_class_v<Their>;
+    } else {
+      return std::is_const_v<Our> == std::is_const_v<Their> &&
+             is_alike<std::remove_const_t<Our>, std::remove_const_t<Their>>();
+    }
+  } else if constexpr (std::is_enum_v<Theirs>) {
+    return std::is_same_v<Ours, int> && sizeof(Theirs) == sizeof(int);
+  } else if constexpr (std::is_integral_v<Ours> && std::is_integral_v<Theirs>) {
+    return sizeof(Ours) == sizeof(Theirs) && std::is_signed_v<Ours> == std::is_signed_v<Theirs>;
+  } else if constexpr (std::is_same_v<Ours, KernelNode>) {
+    return std::is_same_v<Theirs, CUDA_KERNEL_NODE_PARAMS_v2>;
+  } else if constexpr (std::is_same_v<Ours, CopyNode>) {
+    return std::is_same_v<Theirs, CUDA_MEMCPY3D>;
+  } else {
+    return std::is_same_v<Ours, Theirs>;
+  }
+}
+
+template <typename... Ours>
+struct Parameters {
+  template <typename Status, typename... Theirs>
+  static constexpr bool match(Status (* /*call*/)(Theirs...)) {
+    return is_alike<Result, Status>() && (is_alike<Ours, Theirs>() && ...);
+  }
+};
+
+#define TG_MATCH(name, ...) static_assert(Parameters<__VA_ARGS__>::match(decltype (&name)()));
+TG_CUDA_CALLS(TG_MATCH)
+TG_NVRTC_CALLS(TG_MATCH)
+
+#define TG_EQUAL(name, theirs, value) static_assert(api::name == (theirs));
+TG_CUDA_CONSTANTS(TG_EQUAL)
+
+static_assert(sizeof(KernelNode) == sizeof(CUDA_KERNEL_NODE_PARAMS));
+#define TG_KERNEL_FIELD(ours, theirs) \
+  static_assert(offsetof(KernelNode, ours) == offsetof(CUDA_KERNEL_NODE_PARAMS, theirs))
+TG_KERNEL_FIELD(function, func);
+TG_KERNEL_FIELD(grid, gridDimX);
+TG_KERNEL_FIELD(block, blockDimX);
+TG_KERNEL_FIELD(shared_bytes, sharedMemBytes);
+TG_KERNEL_FIELD(parameters, kernelParams);
+
+static_assert(sizeof(CopyNode) == sizeof(CUDA_MEMCPY3D));
+#define TG_COPY_FIELD(ours, theirs) \
+  static_assert(offsetof(CopyNode, ours) == offsetof(CUDA_MEMCPY3D, theirs))
+TG_COPY_FIELD(from.memory_type, srcMemoryType);
+TG_COPY_FIELD(from.device, srcDevice);
+TG_COPY_FIELD(from.pitch, srcPitch);
+TG_COPY_FIELD(from.height, srcHeight);
+TG_COPY_FIELD(to.device, dstDevice);
+TG_COPY_FIELD(width, WidthInBytes);
+TG_COPY_FIELD(height, Height);
+TG_COPY_FIELD(depth, Depth);
+
+#define TG_SYMBOL(name, ...) #name,
+#define TG_TEXT(name) #name
+#define TG_RENAMED(name, ...) TG_TEXT(name),
+
+TEST_CASE("the toolkit's stub has each symbol that is looked up, and the header means the same") {
+  void* stub = dlopen(TG_CUDA_STUB, RTLD_NOW | RTLD_LOCAL);
+  REQUIRE(stub != nullptr);
+  const std::vector<std::string> symbols{TG_CUDA_CALLS(TG_SYMBOL)};
+  const std::vector<std::string> renamed{TG_CUDA_CALLS(TG_RENAMED)};
+  for (std::size_t i = 0; i < symbols.size(); ++i) {
+    INFO(symbols[i]);
+    CHECK(dlsym(stub, symbols[i].c_str()) != nullptr);
+    // Its second version has the same parameters, and came only with CUDA 12.8.
+    if (symbols[i] != "cuEventElapsedTime") CHECK(symbols[i] == renamed[i]);
+  }
+  dlclose(stub);
+}
+
+}  // namespace
+}  // namespace tg::cuda
