@@ -26,7 +26,7 @@ def weights(like: Tensor) -> Tensor:
 
 
 def is_differentiable(x: Tensor) -> bool:
-    return x.is_floating_point() or x.is_complex()
+    return bool(x.is_floating_point() or x.is_complex())
 
 
 def line(kind: str, x: Tensor) -> str:

@@ -78,7 +78,7 @@ class FunctionCall {
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       given.push_back(wrap(b.output_grads[i].defined() ? b.output_grads[i] : Value{outputs_[i]}));
     }
-    const variable_list grads = backward_(&context, std::move(given));
+    const variable_list grads = backward_(&context, given);
     if (grads.size() != inputs_.size()) {
       fail("backward: a Function of {} arguments returned {} gradients", inputs_.size(),
            grads.size());

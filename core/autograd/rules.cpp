@@ -191,6 +191,11 @@ struct Rules {
     const auto rule = [shape = source(0).shape(), dim = op.dim](Backward& b) {
       const Value& index = b.saved[0];
       const Value zeros = constant(0, b.grad.dtype(), shape, b.grad.device());
+      // Several lookups in one table share one dense gradient.
+      if (const Value earlier = std::exchange(b.earlier, {}); earlier.defined()) {
+        b.grads[0] = scatter(earlier, dim, index, b.grad, true);
+        return;
+      }
       // With one pick from each row nothing adds up, and a selection fuses where a scatter cannot.
       b.grads[0] = graph::is_unit(index.shape()[dim])
                        ? select(is_picked(index, shape, dim), expand(b.grad, shape), zeros)

@@ -144,8 +144,9 @@ struct Compared {
 
 /// Quadratic below `edge`, and linear above, with a slope of 1.
 Value rounded_distance(const Compared& pair, double edge) {
-  const Value distance = build::abs(pair.x - pair.y), bound = parameter_like(distance, edge);
+  Value distance = build::abs(pair.x - pair.y);
   if (edge == 0) return distance;
+  const Value bound = parameter_like(distance, edge);
   return select(distance < bound, 0.5 * distance * distance / bound, distance - 0.5 * bound);
 }
 

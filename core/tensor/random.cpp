@@ -113,7 +113,7 @@ TensorOptions options_like(const Tensor& self, const TensorOptions& options) {
 Value checked_weights(const Tensor& weights, std::int64_t positives) {
   const Tensor is_valid =
       (weights.isfinite() & (weights >= 0)).all() & ((weights > 0).sum(-1) >= positives).all();
-  const Value x = build::widen(load(weights).detached());
+  Value x = build::widen(load(weights).detached());
   if (capture_observer) {
     const Value place = build::expand(cast(load(is_valid), kInt32) - 1, {1});
     return x *

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 ACTIVATIONS = words(
-    "leaky_relu elu selu silu mish softplus softsign logsigmoid hardtanh relu6 hardsigmoid hardswish"
+    "leaky_relu elu selu silu mish softplus softsign logsigmoid"
+    " hardtanh relu6 hardsigmoid hardswish"
 )
 
 

@@ -52,7 +52,7 @@ def convnet(x: Tensor, labels: Tensor, *values: Tensor) -> Sequence[Tensor]:
 
 def schedules(_: Tensor) -> Sequence[Tensor]:
     schedulers = torch.optim.lr_scheduler
-    makers: list[Callable[[torch.optim.SGD], schedulers.LRScheduler]] = [
+    makers: list[Callable[[torch.optim.SGD], torch.optim.lr_scheduler.LRScheduler]] = [
         lambda o: schedulers.StepLR(o, 3, 0.5),
         lambda o: schedulers.ExponentialLR(o, 0.9),
         lambda o: schedulers.CosineAnnealingLR(o, 6, 0.25),

@@ -63,7 +63,7 @@ inline DLManagedTensorVersioned* to_dlpack(const Tensor& tensor) {
   struct Export {
     ForeignMemory memory;
     std::vector<std::int64_t> sizes, strides;
-    DLManagedTensorVersioned managed{};
+    DLManagedTensorVersioned managed{.dl_tensor = {.device = {kDLCPU, 0}}};
   };
   auto* shared = new Export{export_memory(tensor), tensor.sizes(), tensor.strides()};
   const ForeignMemory& memory = shared->memory;

@@ -36,7 +36,7 @@ class AutogradContext {
   std::vector<bool> needs_;
 };
 
-using BackwardFunction = variable_list (*)(AutogradContext*, variable_list);
+using BackwardFunction = variable_list (*)(AutogradContext*, const variable_list&);
 
 /// What `Function::apply` calls. An argument that is no tensor is an undefined one.
 TG_API variable_list apply_function(const variable_list& arguments,
@@ -55,8 +55,8 @@ struct Function {  // NOLINT(bugprone-crtp-constructor-accessibility): it is nev
     const variable_list outputs = apply_function(
         {tensor_or_none(args)...},
         [&](AutogradContext* context) { return variable_list{T::forward(context, args...)}; },
-        [](AutogradContext* context, variable_list grads) -> variable_list {
-          return T::backward(context, std::move(grads));
+        [](AutogradContext* context, const variable_list& grads) -> variable_list {
+          return T::backward(context, grads);
         });
     if constexpr (std::is_same_v<decltype(T::forward(nullptr, args...)), Tensor>) {
       return Tensor(outputs[0]);

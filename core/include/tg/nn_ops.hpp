@@ -84,10 +84,10 @@ TG_API Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& ke
 
 /// BatchMean is the sum over the size of the first dimension.
 enum class Reduction : std::uint8_t { None, Mean, Sum, BatchMean };
-// NOLINTNEXTLINE(readability-identifier-naming)
+// NOLINTBEGIN(readability-identifier-naming)
 inline constexpr Reduction kNone = Reduction::None, kMean = Reduction::Mean, kSum = Reduction::Sum;
-inline constexpr Reduction kBatchMean =
-    Reduction::BatchMean;  // NOLINT(readability-identifier-naming)
+inline constexpr Reduction kBatchMean = Reduction::BatchMean;
+// NOLINTEND(readability-identifier-naming)
 
 /// `target` holds class indices, or else probabilities in the shape of `self`.
 TG_API Tensor cross_entropy_loss(const Tensor& self, const Tensor& target,

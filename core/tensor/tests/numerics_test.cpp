@@ -106,6 +106,18 @@ TEST_CASE("Lookups and sparse products cost the elements that they touch") {
   check_values(grad({product.sum()}, {weights})[0], {2, 2});
 }
 
+TEST_CASE("Many lookups in one table share one dense gradient") {
+  const OnDevice device("CPU");
+  const Tensor table = zeros({1 << 16, 4}).realize().requires_grad_();
+  Tensor total = zeros({});
+  for (int i = 0; i < 10; ++i) total = total + embedding(table, tensor({i, 0})).sum();
+  trim();
+  const std::int64_t before = statistics().peak_bytes;
+  const Tensor slope = grad({total}, {table})[0].realize();
+  CHECK(statistics().peak_bytes - before < 2 * table.numel() * table.element_size());
+  check_values(slope.slice(0, 0, 11).select(1, 3), {11, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0});
+}
+
 TEST_CASE("randperm, bernoulli and multinomial draw with the right chances") {
   const OnDevice device("CPU");
   manual_seed(1);
