@@ -40,14 +40,21 @@ Found examine(int ordinal, const Chip* wanted, std::string_view renderer) {
   Chip chip = known != nullptr ? *known : chip_named("sm_70");
   if (chip.capability > capability) {
     found.obstacle = found.description + " cannot run code for " + chip.name();
-    found.rank = TG_RANK_INTERPRETER;
   } else {
     chip.multiprocessors = attribute(api::multiprocessors);
     chip.l2_bytes = attribute(api::l2_bytes);
     chip.shared_bytes = found.shared_bytes = attribute(api::most_shared_bytes);
     if (wanted != nullptr) chip.shared_bytes = std::min(chip.shared_bytes, wanted->shared_bytes);
   }
-  found.target = target_of(chip, renderer);
+  try {
+    found.target = target_of(chip, renderer);
+  } catch (const sdk::Failure& failure) {
+    // An NVRTC that lacks this chip may yet serve the others.
+    if (failure.status() != TG_NO_DEVICE) throw;
+    found.target = target_of(chip, llvm_renderer);
+    if (found.obstacle.empty()) found.obstacle = failure.what();
+  }
+  if (!found.obstacle.empty()) found.rank = TG_RANK_INTERPRETER;
   return found;
 }
 

@@ -22,7 +22,7 @@ struct Call {
 struct Driver {
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define TG_DECLARE(name, ...) Call<__VA_ARGS__> name{#name};
-  TG_CUDA_CALLS(TG_DECLARE)
+  TG_CUDA_CALLS(TG_DECLARE)  // NOLINT(readability-identifier-naming)
 #undef TG_DECLARE
 };
 

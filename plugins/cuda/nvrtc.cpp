@@ -14,7 +14,7 @@ namespace {
 struct Nvrtc {
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define TG_DECLARE(name, ...) Result (*name)(__VA_ARGS__);
-  TG_NVRTC_CALLS(TG_DECLARE)
+  TG_NVRTC_CALLS(TG_DECLARE)  // NOLINT(readability-identifier-naming)
 #undef TG_DECLARE
 };
 

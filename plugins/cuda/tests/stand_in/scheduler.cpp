@@ -38,7 +38,8 @@ class WarpRunner {
       ready_.erase(ready_.begin());
       if (!follow(position, mask)) continue;
       const Instruction& instruction = kernel_.code[position];
-      if ((waiting[position] |= mask) != present_) continue;
+      waiting[position] |= mask;
+      if (waiting[position] != present_) continue;
       waiting.erase(position);
       ready_[position + 1] = present_;
       if (instruction.flow == Flow::Barrier) return position;

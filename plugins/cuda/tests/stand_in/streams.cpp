@@ -79,9 +79,10 @@ CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
 
 // The header hides the name that drivers before 12.8 have.
 #undef cuEventElapsedTime
-extern "C"
-    __attribute__((visibility("default"))) CUresult cuEventElapsedTime(float* milliseconds,
-                                                                       CUevent start, CUevent end) {
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" __attribute__((visibility("default"))) CUresult cuEventElapsedTime(float* milliseconds,
+                                                                              CUevent start,
+                                                                              CUevent end) {
   return cuEventElapsedTime_v2(milliseconds, start, end);
 }
 
