@@ -149,7 +149,11 @@ enum {
    * FRAGMENT instruction's imm is the position of its shape in the Target, and its other operands
    * are the same throughout the subgroup. Invocations are numbered by LOCAL_ID, axis 0 fastest, and
    * a subgroup position is that number modulo subgroup_size. A kernel with these opcodes has whole
-   * subgroups. A Target lists F32 as an input only if it multiplies at full precision. */
+   * subgroups. A Target lists F32 as an input only if it multiplies at full precision.
+   *
+   * In memory, a fragment's rows are a multiple of 16 bytes apart. The first lies a multiple of 16
+   * bytes from the start of memory a, or of the greatest power of two that divides a row's bytes if
+   * that is less. The plugin aligns that start: SHARED itself, a BUFFER by binding_alignment. */
   TG_OP_SUBGROUP_XOR = 96,    /* a of the invocation whose subgroup position is ours ^ imm */
   TG_OP_FRAGMENT_FILL = 97,   /* an accumulator of Target fragment imm, full of a */
   TG_OP_FRAGMENT_LEFT = 98,   /* m by k, from memory a at b with rows c elements apart */
