@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Writes groups/NAME.txt, for each NAME that is given or else for all: what PyTorch gives for each
-case of groups/NAME.py. groups/NAME.cpp has the same cases in tg. The images group needs torchvision.
+case of groups/NAME.py. groups/NAME.cpp has the same cases in tg.
+The images group needs torchvision.
 
 A case is its name, then one line for each input, output and gradient:
     in|out|grad DTYPE RANK SIZES... STRIDES... ELEMENTS...
