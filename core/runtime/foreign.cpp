@@ -15,10 +15,6 @@
 namespace tg::runtime {
 namespace {
 
-std::int64_t dense_bytes(const graph::Node& node) {
-  return graph::element_count(node.shape).hint() * element_size(node.dtype);
-}
-
 graph::NodeRef dense_input(const graph::Node& model, std::shared_ptr<Buffer> buffer) {
   auto input = std::make_shared<const graph::Node>(graph::op::Input{}, model.dtype, model.shape,
                                                    model.device, std::vector<graph::NodeRef>());
@@ -55,6 +51,10 @@ void retire(Retired import) {
 }
 
 }  // namespace
+
+std::int64_t dense_bytes(const graph::Node& node) {
+  return graph::element_count(node.shape).hint() * element_size(node.dtype);
+}
 
 graph::NodeRef import_buffer(const ForeignMemory& memory, const graph::Node& model) {
   release_imports();
@@ -118,10 +118,6 @@ graph::NodeRef stored_densely(const graph::NodeRef& node) {
       node->device, std::vector{node});
   realize({&flat, 1});
   return dense_input(*node, flat->stored->buffer);
-}
-
-bool is_sole_user(const graph::NodeRef& node, int references) {
-  return may_overwrite(node, references);
 }
 
 graph::NodeRef duplicate(const graph::Node& node) {

@@ -9,6 +9,8 @@
 
 namespace tg::runtime {
 
+std::int64_t dense_bytes(const graph::Node& node);
+
 /// An Input like `model` that lies in the memory, in row-major order, and is never overwritten.
 /// Null if the device cannot use the memory.
 graph::NodeRef import_buffer(const ForeignMemory& memory, const graph::Node& model);
@@ -20,8 +22,6 @@ std::optional<ForeignMemory> export_buffer(const graph::Node& node, bool on_host
 
 /// The node, or an Input of the same value, stored in row-major order.
 graph::NodeRef stored_densely(const graph::NodeRef& node);
-/// Whether nothing but the caller's `references` leads to a stored node's buffer.
-bool is_sole_user(const graph::NodeRef& node, int references);
 // These two take nodes that are stored densely, and do not wait.
 graph::NodeRef duplicate(const graph::Node& node);
 void overwrite(const graph::Node& target, const graph::Node& source);

@@ -5,6 +5,7 @@
 
 #include "runtime/foreign.hpp"
 #include "runtime/realize.hpp"
+#include "runtime/stored.hpp"
 #include "tensor/capture.hpp"
 #include "tensor/checks.hpp"
 #include "tensor/impl.hpp"
@@ -17,10 +18,6 @@ namespace tg {
 namespace {
 
 using graph::NodeRef;
-
-std::int64_t storage_bytes(const graph::Node& node) {
-  return graph::element_count(node.shape).hint() * element_size(node.dtype);
-}
 
 std::byte* host_address(const ForeignMemory& memory) {
   return static_cast<std::byte*>(memory.handle) + memory.byte_offset;
@@ -41,13 +38,13 @@ std::shared_ptr<Pin> make_pin(const char* op, Cell& cell, bool on_host) {
   node = runtime::stored_densely(node);
   cell.store(node);
   // One reference is the cell's.
-  if (!runtime::is_sole_user(node, 2)) node = runtime::duplicate(*node);
+  if (!runtime::may_overwrite(node, 2)) node = runtime::duplicate(*node);
   cell.store(node);
   runtime::wait(node->device);
   if (auto memory = runtime::export_buffer(*node, on_host)) {
     return std::make_shared<Pin>(node, std::move(*memory));
   }
-  auto bytes = std::make_shared<std::vector<std::byte>>(storage_bytes(*node));
+  auto bytes = std::make_shared<std::vector<std::byte>>(runtime::dense_bytes(*node));
   runtime::download(node, *bytes);
   auto pin =
       std::make_shared<Pin>(*node, *bytes, ForeignMemory{.handle = bytes->data(), .owner = bytes});
@@ -92,7 +89,7 @@ Tensor import_memory(const ForeignMemory& memory, const IntArrayRef& sizes,
     fail("{}: {} cannot use this memory, of DLPack's device type {}", op, options.device().str(),
          memory.device_type);
   }
-  const auto bytes = [&] { return std::span(host_address(memory), storage_bytes(*model)); };
+  const auto bytes = [&] { return std::span(host_address(memory), runtime::dense_bytes(*model)); };
   if (!node && memory.immutable)
     node = runtime::upload(bytes(), model->dtype, model->shape, model->device);
   const auto shared_layout = std::make_shared<const graph::Layout>(std::move(layout));

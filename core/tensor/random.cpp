@@ -37,12 +37,8 @@ std::uint64_t mix(std::uint64_t z) {
   return mix(z, [](std::uint64_t word) { return word; });
 }
 
-Value word_like(const Value& like, std::uint64_t word) {
-  return build::constant_bits(word, kUInt64, like.shape(), like.device());
-}
-
 Value mix(const Value& z) {
-  return mix(z, [&](std::uint64_t word) { return word_like(z, word); });
+  return mix(z, [&](std::uint64_t word) { return build::bits_like(z, word); });
 }
 
 thread_local const Generator* guarded_generator = nullptr;
@@ -61,7 +57,7 @@ Value draw(const Shape& shape, Device device, const Generator& generator) {
   std::int64_t capacity = 1;
   for (const SymInt& size : shape) capacity *= size.max();
   const Value counter = cast(build::regroup(build::iota(capacity, kInt64, device), shape), kUInt64);
-  const Value state = (counter + 1) * word_like(counter, increment);
+  const Value state = (counter + 1) * build::bits_like(counter, increment);
   return mix(state + build::parameter_like(counter, key));
 }
 

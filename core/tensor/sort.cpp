@@ -13,6 +13,7 @@
 namespace tg {
 namespace {
 
+using build::bits_like;
 using build::cast;
 using build::select;
 using graph::Alu;
@@ -20,10 +21,6 @@ using graph::Fold;
 using graph::Shape;
 
 constexpr std::int64_t max_sorted = std::int64_t{1} << 31;
-
-Value bits_like(const Value& like, std::uint64_t bits) {
-  return build::constant_bits(bits, like.dtype(), like.shape(), like.device());
-}
 
 /// Unsigned integers in the order of x, in which NaN comes last and the two zeros are equal.
 Value sort_keys(const Value& x) {
@@ -127,9 +124,7 @@ Value build::sorted_order(const Value& x, int dim, bool descending, std::int64_t
   Value keys =
       sort_keys(reshape(permute(with_fixed_size(x.detached(), dim), to_last), {rows, length}));
   if (descending) keys = unary(Alu::Not, keys);
-  Dims back = all_dims(x.rank() - 1);
-  back.insert(back.begin() + dim, x.rank() - 1);
-  return permute(reshape(order_of_rows(keys, count), sizes_at(shape, to_last)), back);
+  return permute(reshape(order_of_rows(keys, count), sizes_at(shape, to_last)), inverse(to_last));
 }
 
 Value build::count_below(const Value& sorted, const Value& values, bool or_equal) {

@@ -60,7 +60,7 @@ Value constant_like(const Value& like, double number) {
 
 Value size_like(const Value& like, const SymInt& size) {
   if (size.is_symbolic()) return parameter_like(like, size);
-  return constant_bits(to_bits(size, like.dtype()), like.dtype(), like.shape(), like.device());
+  return bits_like(like, to_bits(size, like.dtype()));
 }
 
 Value coordinate(const Shape& shape, int dim, DType dtype, Device device) {

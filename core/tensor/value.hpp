@@ -68,6 +68,9 @@ Value copy_to(const Value& x, Device device);
 // Constants
 Value constant(double number, DType dtype, Shape shape, Device device);
 Value constant_like(const Value& like, double number);
+inline Value bits_like(const Value& like, std::uint64_t bits) {
+  return constant_bits(bits, like.dtype(), like.shape(), like.device());
+}
 inline Value parameter_like(const Value& like, const Scalar& number) {
   return parameter(number, like.dtype(), like.shape(), like.device());
 }
