@@ -110,6 +110,15 @@ TEST_CASE_METHOD(Probe, "another build of a plugin does not use the old kernels"
   CHECK(run("DEV=REF TG_PLUGIN_PATH=rebuilt") == "[9, 13] on REF, compiled\n");
 }
 
+TEST_CASE_METHOD(Probe, "a kernel of constants survives a shared start and a cut-off cache too") {
+  auto other = std::async(std::launch::async, [&] { return run("DEV=CPU", "constants"); });
+  CHECK_THAT(run("DEV=CPU", "constants"), ContainsSubstring("[9, 13] on CPU"));
+  CHECK_THAT(other.get(), ContainsSubstring("[9, 13] on CPU"));
+  CHECK(run("DEV=CPU", "constants") == cached);
+  fs::resize_file(cache_files().at(0), 5);
+  CHECK(run("DEV=CPU", "constants") == compiled);
+}
+
 TEST_CASE_METHOD(Probe, "processes may start together on an empty cache") {
   std::array<std::future<std::string>, 4> outputs;
   for (auto& output : outputs)
