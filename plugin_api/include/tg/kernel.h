@@ -76,6 +76,11 @@ enum {
    * in this way, or LOAD it for the sake of those. An atomic AND and an atomic OR will do. It has
    * one lane, and comes only where the Target lacks U8 or U16. */
   TG_OP_STORE_BITS = 14,
+  /* A STORE to SHARED memory that may take effect as late as the invocation's next BARRIER, before
+   * which nothing else touches those elements. It has no mask. c is a LOAD of the same block, from
+   * a BUFFER that the kernel does not write, and both indices have one lane. It comes only where
+   * the Target's `ops` lists it. */
+  TG_OP_STAGE = 15,
 
   /* Variables carry values round loops and out of blocks. */
   TG_OP_VAR = 16, /* a variable, set to a each time that control passes here */
@@ -149,7 +154,8 @@ enum {
    * FRAGMENT instruction's imm is the position of its shape in the Target, and its other operands
    * are the same throughout the subgroup. Invocations are numbered by LOCAL_ID, axis 0 fastest, and
    * a subgroup position is that number modulo subgroup_size. A kernel with these opcodes has whole
-   * subgroups. A Target lists F32 as an input only if it multiplies at full precision.
+   * subgroups. A Target lists F32 as an input only if it multiplies at full precision, or if the
+   * user asked for less in ARCH.
    *
    * In memory, a fragment's rows are a multiple of 16 bytes apart. The first lies a multiple of 16
    * bytes from the start of memory a, or of the greatest power of two that divides a row's bytes if

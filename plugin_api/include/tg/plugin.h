@@ -318,6 +318,12 @@ typedef struct tg_launcher_api {
    * Without it, the core uses the host's clock. */
   tg_status (*elapsed)(tg_device* device, tg_ticket ticket, uint64_t* nanoseconds,
                        const tg_sink* error);
+  /* Optional. As submit, for one copy from a range on `source`, which is another open device of
+   * this plugin, to one of equal size. The work that writes `from` is complete, and the core keeps
+   * that buffer until the ticket completes. Calls on `source` may run meanwhile. Without it, the
+   * data passes through the host. */
+  tg_status (*copy_peer)(tg_device* device, const tg_binding* to, tg_device* source,
+                         const tg_binding* from, tg_ticket* ticket, const tg_sink* error);
 } tg_launcher_api;
 
 /* ---- Entry ---- */

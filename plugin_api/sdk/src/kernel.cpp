@@ -21,6 +21,7 @@ constexpr std::array<OpInfo, 128> op_table = [] {
   ops[TG_OP_STORE] = {"store", 3, 1};
   ops[TG_OP_PREFETCH] = {"prefetch", 2};
   ops[TG_OP_STORE_BITS] = {"store_bits", 4};
+  ops[TG_OP_STAGE] = {"stage", 3};
   ops[TG_OP_VAR] = {"var", 1};
   ops[TG_OP_GET] = {"get", 1};
   ops[TG_OP_SET] = {"set", 2};

@@ -26,7 +26,9 @@ const OpInfo& op_info(int op);
 constexpr bool is_arithmetic(int op) { return op >= TG_OP_NEG && op <= TG_OP_SCALE; }
 constexpr bool is_comparison(int op) { return op >= TG_OP_EQ && op <= TG_OP_LE; }
 /// Whether a Target has to list the opcode to get it.
-constexpr bool is_optional(int op) { return op >= TG_OP_EXP && op <= TG_OP_SCALE; }
+constexpr bool is_optional(int op) {
+  return op == TG_OP_STAGE || (op >= TG_OP_EXP && op <= TG_OP_SCALE);
+}
 constexpr bool is_memory(int op) { return op >= TG_OP_BUFFER && op <= TG_OP_SHARED; }
 constexpr bool opens_block(int op) { return op == TG_OP_LOOP || op == TG_OP_IF; }
 
