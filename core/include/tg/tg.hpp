@@ -8,6 +8,7 @@
 #include "tg/dtype.hpp"
 #include "tg/error.hpp"
 #include "tg/foreign.hpp"
+#include "tg/formats.hpp"
 #include "tg/function.hpp"
 #include "tg/grad_scaler.hpp"
 #include "tg/image.hpp"
