@@ -55,13 +55,17 @@ conda_packages=(
   dlpack=1.3
   glslang=16.6.0
   libvulkan-headers=1.4.341.0
+  onnx=1.21.0
   spirv-tools=2026.4
   webgpu-headers=0.0.0.2024.11.12
   wgpu-native=27.0.4
 )
 
 # The slow tests pass files to and from these, which are from conda-forge too.
-python_packages=(python=3.12 huggingface_hub=1 numpy=2 pillow=12 pytorch-cpu=2.10 safetensors=0.8)
+python_packages=(
+  python=3.12 huggingface_hub=1 numpy=2 onnx=1.21 "onnxruntime=1.*=*cpu" pillow=12 pytorch-cpu=2.10
+  safetensors=0.8 "torchvision=0.*=cpu*" ultralytics=8
+)
 
 has_command() { command -v "$1" >/dev/null; }
 has_file() { [[ -e $1 ]]; }
