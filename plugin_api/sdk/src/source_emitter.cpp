@@ -72,17 +72,27 @@ class SourceEmitter {
         multiples_(known_multiples(kernel)) {}
 
   std::string run() {
-    for (std::uint32_t position = 0; position < kernel_.inst_count; ++position) try {
-        values_.push_back(emit(kernel_.insts[position], "v" + std::to_string(position)));
-      } catch (const std::logic_error& fault) {
-        throw Failure(TG_INVALID_ARGUMENT, std::string("cannot emit `") +
-                                               to_text(kernel_, position) + "` of kernel " +
-                                               kernel_.name + ": " + fault.what());
-      }
+    for (std::uint32_t position = 0; position < kernel_.inst_count; ++position) add(position);
     return speller_.source();
   }
 
+  std::vector<std::string> statements() {
+    std::vector<std::string> lines;
+    for (std::uint32_t position = 0; position < kernel_.inst_count; ++position) {
+      add(position);
+      lines.push_back(speller_.take_body());
+    }
+    return lines;
+  }
+
  private:
+  void add(std::uint32_t position) try {
+    values_.push_back(emit(kernel_.insts[position], "v" + std::to_string(position)));
+  } catch (const std::logic_error& fault) {
+    throw Failure(TG_INVALID_ARGUMENT, std::string("cannot emit `") + to_text(kernel_, position) +
+                                           "` of kernel " + kernel_.name + ": " + fault.what());
+  }
+
   Lanes emit(const tg_inst& inst, const std::string& name) {
     Work work{inst.op, {name, inst.dtype}, {}, inst.imm, inst.lanes};
     for (int slot = 0; slot < 4; ++slot) {
@@ -96,6 +106,9 @@ class SourceEmitter {
     Lanes lanes;
     switch (inst.op) {
       case TG_OP_PREFETCH: break;
+      case TG_OP_AXIS:
+      case TG_OP_REDUCE:
+      case TG_OP_CONTRACT: lanes = {{work.self}}; break;
       case TG_OP_SPLAT: lanes.assign(inst.lanes, a.at(0)); break;
       case TG_OP_EXTRACT: lanes = {a.at(inst.imm)}; break;
       case TG_OP_IOTA:
@@ -321,6 +334,10 @@ void declare_abilities(tg_target& target, const Dialect& dialect) {
 std::string emit_source(const tg_kernel& kernel, const Dialect& dialect,
                         std::span<const tg_fragment> fragments) {
   return SourceEmitter(kernel, dialect, fragments).run();
+}
+
+std::vector<std::string> emit_statements(const tg_kernel& kernel, const Dialect& dialect) {
+  return SourceEmitter(kernel, dialect, {}).statements();
 }
 
 }  // namespace tg::sdk

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <set>
+#include <utility>
 
 #include "tg/sdk/source_emitter.hpp"
 
@@ -46,6 +47,8 @@ class Speller {
   std::string text(std::string_view pattern, const Step& step,
                    const std::string& elements = "") const;
   std::string source() const;
+  /// The lines since the last call, which are then no longer part of the source.
+  std::string take_body() { return std::exchange(body_, {}); }
 
  private:
   const Rule* rule_for(const Step& step) const;

@@ -114,4 +114,9 @@ void declare_abilities(tg_target& target, const Dialect& dialect);
 std::string emit_source(const tg_kernel& kernel, const Dialect& dialect,
                         std::span<const tg_fragment> fragments = {});
 
+/// The lines of each instruction, for a plugin that writes the frame or the loops itself. The value
+/// of instruction 7 is named v7. An AXIS or a fold has no lines, and the plugin defines its name.
+/// Only rules for the body are of use, with no helpers.
+std::vector<std::string> emit_statements(const tg_kernel& kernel, const Dialect& dialect);
+
 }  // namespace tg::sdk
