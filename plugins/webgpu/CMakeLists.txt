@@ -8,8 +8,8 @@ if(NOT (WGPU_INCLUDE_DIR AND WEBGPU_INCLUDE_DIR))
 endif()
 
 find_package(Threads REQUIRED)
-tg_add_plugin(webgpu compiler.cpp connection.cpp device.cpp dialect.cpp discovery.cpp driver.cpp
-              plugin.cpp program.cpp recorder.cpp)
+tg_add_plugin(webgpu abort_trap.cpp compiler.cpp connection.cpp device.cpp dialect.cpp discovery.cpp
+              driver.cpp plugin.cpp program.cpp recorder.cpp)
 target_include_directories(tg_webgpu SYSTEM PRIVATE ${WGPU_INCLUDE_DIR} ${WEBGPU_INCLUDE_DIR})
 target_link_libraries(tg_webgpu PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 

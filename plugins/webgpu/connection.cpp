@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "abort_trap.hpp"
+
 namespace tg::webgpu {
 
 Connection::Connection(const Found& found)
@@ -51,6 +53,20 @@ void Connection::check() {
 
 void Connection::lose(std::string_view cause) {
   if (!loss_) loss_.emplace(TG_DEVICE_LOST, "the WebGPU device is lost: " + std::string(cause));
+}
+
+void Connection::call_fragile(const std::function<void()>& call) {
+  check();
+  if (!survives(call)) lose("wgpu-native gave up, and wrote its reason to stderr");
+  check();
+}
+
+void Connection::submit(WGPUCommandBuffer commands) {
+  call_fragile([&, &driver = gpu()] { driver.wgpuQueueSubmit(queue(), 1, &commands); });
+}
+
+void Connection::poll() {
+  call_fragile([&, &driver = gpu()] { driver.wgpuDevicePoll(device(), 0, nullptr); });
 }
 
 Buffer Connection::new_buffer(std::uint64_t bytes, WGPUBufferUsage usage) {

@@ -1,6 +1,7 @@
 // A WGPUDevice and its queue, with the errors that it reports turned into exceptions.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "discovery.hpp"
@@ -25,10 +26,16 @@ class Connection {
   void lose(std::string_view cause);
   bool is_lost() const { return loss_.has_value(); }
 
+  /// These two check before and after.
+  void submit(WGPUCommandBuffer commands);
+  void poll();
+
   /// Of whole words.
   Buffer new_buffer(std::uint64_t bytes, WGPUBufferUsage usage);
 
  private:
+  void call_fragile(const std::function<void()>& call);
+
   std::optional<sdk::Failure> error_;
   std::optional<sdk::Failure> loss_;
   bool has_timestamps_;

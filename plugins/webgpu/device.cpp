@@ -135,8 +135,7 @@ tg_ticket Device::submit(const tg_command* commands, std::uint32_t count, bool t
 void Device::retire() {
   connection_.check();
   if (pending_.empty()) return;
-  gpu().wgpuDevicePoll(connection_.device(), 0, nullptr);
-  connection_.check();
+  connection_.poll();
   for (; !pending_.empty() && pending_.front().awaited == 0; ++completed_) {
     for (const auto& [words, from, host] : pending_.front().downloads) {
       const void* mapped = gpu().wgpuBufferGetConstMappedRange(words.get(), 0, from.words().bytes);

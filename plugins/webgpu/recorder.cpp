@@ -168,10 +168,7 @@ void Recorder::flush() {
     gpu().wgpuQueueWriteBuffer(connection_.queue(), uniforms_.get(), 0, scalars_.data(),
                                8 * scalars_.size());
   discard();
-  // wgpu-native aborts if it is given invalid commands, or a lost device.
-  connection_.check();
-  auto* const handle = commands.get();
-  gpu().wgpuQueueSubmit(connection_.queue(), 1, &handle);
+  connection_.submit(commands.get());
 }
 
 void Recorder::discard() {

@@ -15,6 +15,12 @@ set_tests_properties(webgpu_no_driver PROPERTIES PASS_REGULAR_EXPRESSION "finds 
                      ENVIRONMENT "VK_DRIVER_FILES=/absent.json;VK_ICD_FILENAMES=/absent.json")
 
 set(tests webgpu webgpu_lost)
+if(TARGET faulty_vulkan_loader)
+  tg_add_test(webgpu_over_vulkan over_vulkan tg::core faulty_vulkan_loader)
+  target_include_directories(test_webgpu_over_vulkan PRIVATE ../../vulkan/tests/loader)
+  add_dependencies(test_webgpu_over_vulkan tg_webgpu)
+  list(APPEND tests webgpu_over_vulkan)
+endif()
 if(TG_PLUGIN_OPENCL AND TG_PLUGIN_VULKAN)
   add_executable(relay relay/relay.cpp)
   target_link_libraries(relay PRIVATE tg::core)

@@ -7,6 +7,7 @@ struct VulkanFaults {
   /// A lost device may say so, or may call all of its work complete.
   bool reports_loss = false;
   bool hides_loss = false;
+  bool loses_submissions = false;
   /// The device lists cooperative matrices, though it could run none.
   bool lists_matrices = false;
 

@@ -41,12 +41,21 @@ VkResult begin(VkCommandBuffer commands, const VkCommandBufferBeginInfo* info) {
   return TG_INSTALLED(vkBeginCommandBuffer)(commands, info);
 }
 
+VkResult submit(VkQueue queue, std::uint32_t count, const VkSubmitInfo* batches, VkFence fence) {
+  if (faults.loses_submissions) return VK_ERROR_DEVICE_LOST;
+  return TG_INSTALLED(vkQueueSubmit)(queue, count, batches, fence);
+}
+
+PFN_vkVoidFunction find_for_device(VkDevice device, const char* name);
+
 #ifdef VK_KHR_cooperative_matrix
 
-VkResult list_extensions(VkPhysicalDevice /*device*/, const char* /*layer*/, std::uint32_t* count,
+VkResult list_extensions(VkPhysicalDevice device, const char* layer, std::uint32_t* count,
                          VkExtensionProperties* extensions) {
-  *count = faults.lists_matrices ? 1 : 0;
-  if (extensions != nullptr && *count > 0) *extensions = {"VK_KHR_cooperative_matrix"};
+  if (!faults.lists_matrices)
+    return TG_INSTALLED(vkEnumerateDeviceExtensionProperties)(device, layer, count, extensions);
+  *count = 1;
+  if (extensions != nullptr) *extensions = {"VK_KHR_cooperative_matrix"};
   return VK_SUCCESS;
 }
 
@@ -78,7 +87,7 @@ VkResult list_matrices(VkPhysicalDevice /*device*/, std::uint32_t* count,
 VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo* info,
                        const VkAllocationCallbacks* allocator, VkDevice* device) {
   VkDeviceCreateInfo plain = *info;
-  plain.enabledExtensionCount = 0;
+  if (faults.lists_matrices) plain.enabledExtensionCount = 0;
   for (auto* link = reinterpret_cast<VkBaseOutStructure*>(&plain); link->pNext != nullptr;
        link = link->pNext) {
     if (link->pNext->sType != VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR)
@@ -92,17 +101,13 @@ VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo* info
 
 #endif
 
-}  // namespace
-
-VulkanFaults& vulkan_faults() { return faults; }
-
-// NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" [[gnu::visibility("default")]] PFN_vkVoidFunction vkGetInstanceProcAddr(
-    VkInstance instance, const char* name) {
+PFN_vkVoidFunction own_or(PFN_vkVoidFunction theirs, const char* name) {
   const auto erased = [](auto* function) { return reinterpret_cast<PFN_vkVoidFunction>(function); };
   const std::map<std::string_view, PFN_vkVoidFunction> own{
       {"vkWaitSemaphores", erased(wait)},
       {"vkGetSemaphoreCounterValue", erased(read_counter)},
+      {"vkQueueSubmit", erased(submit)},
+      {"vkGetDeviceProcAddr", erased(find_for_device)},
       {"vkBeginCommandBuffer", erased(begin)},
 #ifdef VK_KHR_cooperative_matrix
       {"vkEnumerateDeviceExtensionProperties", erased(list_extensions)},
@@ -110,8 +115,22 @@ extern "C" [[gnu::visibility("default")]] PFN_vkVoidFunction vkGetInstanceProcAd
       {"vkCreateDevice", erased(create_device)},
 #endif
   };
+  return own.contains(name) ? own.at(name) : theirs;
+}
+
+PFN_vkVoidFunction find_for_device(VkDevice device, const char* name) {
+  return own_or(TG_INSTALLED(vkGetDeviceProcAddr)(device, name), name);
+}
+
+}  // namespace
+
+VulkanFaults& vulkan_faults() { return faults; }
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] PFN_vkVoidFunction vkGetInstanceProcAddr(
+    VkInstance instance, const char* name) {
   the_instance = instance;
-  return own.contains(name) ? own.at(name) : installed(name);
+  return own_or(installed(name), name);
 }
 
 }  // namespace tg::test
