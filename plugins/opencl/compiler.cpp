@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tg/sdk/blob.hpp"
+#include "tg/sdk/entry.hpp"
 
 namespace tg::opencl {
 namespace {
@@ -35,6 +36,15 @@ std::string frame_of(const tg_target& target, const tg_kernel& kernel, const Sig
   return frame + "void tg_{name}(" + parameters_of(kernel) + ") {\n{body}}\n";
 }
 
+void write_blob(Signature signature, const std::string& entry, const std::string& source,
+                const tg_compile_output& output) {
+  entry.copy(signature.entry.data(), signature.entry.size() - 1);
+  std::string blob;
+  sdk::append_bytes(blob, signature);
+  sdk::write(output.blob, blob + source);
+  sdk::write(output.source, source);
+}
+
 }  // namespace
 
 void compile(const tg_target* target, const tg_kernel* kernel, const tg_compile_output* output) {
@@ -49,14 +59,18 @@ void compile(const tg_target* target, const tg_kernel* kernel, const tg_compile_
     language.vectors.rules.push_back(fused);
   }
   language.frame = frame_of(*target, *kernel, signature);
-  const std::string source = sdk::emit_source(*kernel, language);
+  write_blob(signature, std::string("tg_") + kernel->name, sdk::emit_source(*kernel, language),
+             *output);
+}
 
-  const std::string entry = std::string("tg_") + kernel->name;
-  entry.copy(signature.entry.data(), signature.entry.size() - 1);
-  std::string blob;
-  sdk::append_bytes(blob, signature);
-  sdk::write(output->blob, blob + source);
-  sdk::write(output->source, source);
+void compile_source(const tg_target* /*target*/, const char* language, const char* source,
+                    const tg_kernel* signature, const tg_compile_output* output) {
+  if (std::string_view(language) != "opencl") throw sdk::Failure(TG_DECLINED, "it is not OpenCL C");
+  write_blob({.bindings = signature->binding_count,
+              .scalars = signature->scalar_count,
+              .group_size = std::to_array(signature->group_size),
+              .takes_offsets = 0},
+             signature->name, source, *output);
 }
 
 }  // namespace tg::opencl

@@ -18,6 +18,8 @@ struct Signature {
   std::array<std::uint32_t, 3> group_size{};
   /// Zero if the kernel uses no subgroups.
   std::uint32_t subgroup_size = 0;
+  /// A kernel of the user's own takes buffers alone, so every offset has to be 0.
+  std::uint32_t takes_offsets = 1;
   /// Ends in NUL.
   std::array<char, 68> entry{};
 };
@@ -25,5 +27,7 @@ struct Signature {
 const sdk::Dialect& dialect();
 
 void compile(const tg_target* target, const tg_kernel* kernel, const tg_compile_output* output);
+void compile_source(const tg_target* target, const char* language, const char* source,
+                    const tg_kernel* signature, const tg_compile_output* output);
 
 }  // namespace tg::opencl

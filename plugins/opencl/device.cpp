@@ -73,7 +73,11 @@ void Device::dispatch(const tg_command& command, cl_event* event) {
   for (std::uint32_t i = 0; i < signature.bindings; ++i) {
     cl_mem memory = memory_of(command.bindings[i]);
     pass(static_cast<const void*>(&memory), sizeof(cl_mem));
-    pass(&command.bindings[i].offset, sizeof(cl_ulong));
+    if (signature.takes_offsets != 0) {
+      pass(&command.bindings[i].offset, sizeof(cl_ulong));
+    } else if (command.bindings[i].offset != 0) {
+      throw sdk::Failure(TG_INVALID_ARGUMENT, "a kernel in OpenCL C takes only whole buffers");
+    }
   }
   for (std::uint32_t i = 0; i < signature.scalars; ++i) pass(&command.scalars[i], sizeof(cl_ulong));
   std::array<std::size_t, 3> local{};

@@ -6,7 +6,8 @@
 const tg_plugin* tg_plugin_entry(uint32_t /*abi_major*/, uint32_t /*abi_minor*/) {
   using namespace tg::opencl;
   static constexpr tg_compiler_api compiler{.size = sizeof compiler,
-                                            .compile = tg::sdk::guarded<compile>};
+                                            .compile = tg::sdk::guarded<compile>,
+                                            .compile_source = tg::sdk::guarded<compile_source>};
   static const tg_plugin plugin =
       tg::sdk::DeviceTable<Device, find_devices>::plugin("OPENCL", "CL,QCOM", TG_VERSION, compiler);
   return &plugin;
