@@ -65,6 +65,29 @@ void check_barriers(const Suite& suite, DType dtype) {
                  {{0, expected}});
 }
 
+/// Each invocation stages a vector, or zeros, and then reads its mirror image's.
+void check_stage(const Suite& suite, DType dtype, int lanes) {
+  if (!sdk::has_op(suite.target, TG_OP_STAGE) || !sdk::has_dtype(suite.target, abi_of(dtype)))
+    throw Skip{"the Target lacks STAGE, or the dtype"};
+  if (suite.target.vector_bytes == 0) lanes = 1;
+  const std::int64_t width = most_along(suite.target, 0, 32);
+  Sketch b(suite);
+  const Expr local = b.local(0);
+  const Value shared = b.shared_memory(dtype, width * lanes);
+  const Expr at = local * lanes;
+  b.stage(shared, at.value, b.load(b.buffer(dtype, 0), at.value, lanes, (local < width - 1).value));
+  b.barrier();
+  b.write(1, at, b.of(b.load(shared, ((b.index(width - 1) - local) * lanes).value, lanes)));
+  const Values expected = tabulate(width * lanes, [&](std::int64_t i) {
+    return i < lanes ? 0 : (width - 1 - i / lanes) * lanes + i % lanes + 1;
+  });
+  const Values start = tabulate(width * lanes, [](std::int64_t i) { return i + 1; });
+  expect_results(suite.rig(),
+                 in_groups(b, "stage", {static_cast<std::uint32_t>(width), 1, 1}, 1,
+                           {Column::of(dtype, start), Column::of(dtype, start)}),
+                 {{1, expected}});
+}
+
 /// Two memories fill all that there is, and each is read backwards.
 void check_most_shared(const Suite& suite) {
   const std::int64_t width = most_along(suite.target, 0, 64);
@@ -196,6 +219,10 @@ void add_group_cases(Suite& suite) {
       if (target.max_group_invocations == 1) break;
       suite.add("abilities/shared/barriers-" + type_name(dtype),
                 [&suite, dtype] { check_barriers(suite, dtype); });
+    }
+    for (const int lanes : {1, 2, 8}) {
+      suite.add(fmt::format("abilities/shared/stage-{}", lanes),
+                [&suite, lanes] { check_stage(suite, Float16, lanes); });
     }
     suite.add("abilities/shared/all-of-it", [&] { check_most_shared(suite); });
   }

@@ -151,6 +151,25 @@ void check_memory_info(const Rig& rig) {
          total_bytes);
 }
 
+/// The source is the same device, opened once more.
+void check_peer_copy(const Suite& suite) {
+  const Rig& rig = suite.rig();
+  if (rig.plugin->launcher.copy_peer == nullptr) throw Skip{"the plugin has no copy_peer slot"};
+  const Rig peer(suite.dev);
+  const std::string bytes = noise_bytes(1024, 9);
+  std::string expected(1024, '.');
+  const Rig::Buffer source = peer.buffer_with(bytes);
+  const Rig::Buffer destination = rig.buffer_with(expected);
+  const tg_binding to = binding_of(destination.get(), 3, 500, TG_WRITE);
+  const tg_binding from = binding_of(source.get(), 257, 500, TG_READ);
+  tg_ticket ticket = 0;
+  call_optional("copy_peer", rig.plugin->launcher.copy_peer, rig.device, &to, peer.device, &from,
+                &ticket);
+  rig.wait(ticket);
+  expect_bytes(rig.read(destination, 1024), expected.replace(3, 500, bytes, 257, 500),
+               "a buffer after a copy from a peer");
+}
+
 }  // namespace
 
 void add_memory_cases(Suite& suite) {
@@ -166,6 +185,7 @@ void add_memory_cases(Suite& suite) {
               [&suite, kind = kind] { check_parts(suite.rig(), kind, 1, {1, 2, 7, 1021}); });
   }
   suite.add("memory/copy/within-a-buffer", [&] { check_copy_within(suite.rig()); });
+  suite.add("memory/copy/from-a-peer", [&] { check_peer_copy(suite); });
   suite.add("memory/out-of-memory", [&] { check_out_of_memory(suite.rig()); });
   suite.add("memory/host-pointer", [&] { check_host_pointer(suite.rig()); });
   suite.add("memory/import", [&] { check_import(suite.rig()); });

@@ -111,7 +111,23 @@ void PanelFiller::fetch(const Index& first_place, const Index& first_term) {
   }
 }
 
-void PanelFiller::put(const Panel& panel) const {
+void PanelFiller::send(const Panel& panel) {
+  Emitter& emitter = group_.emitter();
+  if (!sdk::has_op(emitter.target(), TG_OP_STAGE) || along_terms_ != panel.terms_are_inner ||
+      !sdk::has_dtype(emitter.target(), static_cast<int>(value_->dtype)))
+    return;
+  std::erase_if(fetched_, [&](const Fetched& part) {
+    if (!emitter.builder().can_stage(part.value)) return false;
+    emitter.when(part.is_in_panel, [&] {
+      emitter.builder().stage(emitter.memory(panel.array),
+                              emitter.index(panel.address(part.place, part.term)), part.value);
+    });
+    return true;
+  });
+}
+
+void PanelFiller::put(const Panel& panel) {
+  send(panel);
   for (const Fetched& part : fetched_) {
     group_.emitter().when(part.is_in_panel, [&] {
       panel.write(group_.emitter(), part.place, part.term, part.value, along_terms_);

@@ -42,7 +42,10 @@ class PanelFiller {
 
   /// Reads this thread's share of the panel that starts there.
   void fetch(const Index& first_place, const Index& first_term);
-  void put(const Panel& panel) const;
+  /// Starts the copies that the Target can make by itself. They are done at the next barrier.
+  void send(const Panel& panel);
+  /// Stores all that has not been sent.
+  void put(const Panel& panel);
 
  private:
   struct Fetched {

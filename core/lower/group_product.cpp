@@ -131,8 +131,11 @@ class Slabs {
     panel.start = panel.start + slab % 2 * panel.elements();
     return panel;
   }
-  void fetch(const Index& slab) { filler_.fetch(0, slab * panel_.terms); }
-  void put(const Index& slab) const { filler_.put(at(slab)); }
+  void fetch(const Index& slab) {
+    filler_.fetch(0, slab * panel_.terms);
+    filler_.send(at(slab));
+  }
+  void put(const Index& slab) { filler_.put(at(slab)); }
 
  private:
   PanelFiller filler_;

@@ -174,6 +174,17 @@ void Builder::store(Value memory, Value index, Value value, Value mask) {
   append(make(TG_OP_STORE, no_dtype, 1, {memory, index, splat(value, lanes), splat(mask, lanes)}));
 }
 
+bool Builder::can_stage(Value value) const {
+  const std::vector<tg_inst>& insts = state_->kernel.insts;
+  const tg_inst& inst = insts[value.id];
+  return inst.op == TG_OP_LOAD && insts[inst.args[0]].op == TG_OP_BUFFER &&
+         insts[inst.args[1]].lanes == 1;
+}
+
+void Builder::stage(Value memory, Value index, Value value) {
+  append(make(TG_OP_STAGE, no_dtype, 1, {memory, index, value}));
+}
+
 void Builder::prefetch(Value memory, Value index) {
   append(make(TG_OP_PREFETCH, no_dtype, 1, {memory, index}));
 }

@@ -47,6 +47,9 @@ class Builder {
   /// A mask that is known to be true is dropped.
   Value load(Value memory, Value index, int lanes = 1, Value mask = {});
   void store(Value memory, Value index, Value value, Value mask = {});
+  /// Whether the value is what a STAGE takes: consecutive elements, straight from a buffer.
+  bool can_stage(Value value) const;
+  void stage(Value memory, Value index, Value value);
   void prefetch(Value memory, Value index);
 
   Value variable(Value initial);

@@ -6,7 +6,8 @@ namespace tg::ir {
 namespace {
 
 bool writes_memory(int opcode) {
-  return opcode == TG_OP_STORE || opcode == TG_OP_STORE_BITS || opcode == TG_OP_FRAGMENT_STORE;
+  return opcode == TG_OP_STORE || opcode == TG_OP_STORE_BITS || opcode == TG_OP_STAGE ||
+         opcode == TG_OP_FRAGMENT_STORE;
 }
 
 bool reads_memory(int opcode) {

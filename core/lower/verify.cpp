@@ -23,8 +23,9 @@ bool is_identifier(const std::string& name) {
 }
 
 bool has_value(int opcode) {
-  constexpr std::array without{TG_OP_STORE, TG_OP_PREFETCH, TG_OP_STORE_BITS, TG_OP_SET,
-                               TG_OP_IF,    TG_OP_END,      TG_OP_BARRIER,    TG_OP_FRAGMENT_STORE};
+  constexpr std::array without{TG_OP_STORE, TG_OP_PREFETCH, TG_OP_STORE_BITS,
+                               TG_OP_STAGE, TG_OP_SET,      TG_OP_IF,
+                               TG_OP_END,   TG_OP_BARRIER,  TG_OP_FRAGMENT_STORE};
   return std::ranges::find(without, opcode) == without.end();
 }
 
@@ -157,6 +158,7 @@ class Verifier {
     if (opcode <= TG_OP_SHARED) return check_declaration();
     if (opcode <= TG_OP_PREFETCH) return check_access();
     if (opcode == TG_OP_STORE_BITS) return check_store_bits();
+    if (opcode == TG_OP_STAGE) return check_stage();
     if (opcode <= TG_OP_SET) return check_variable();
     if (opcode <= TG_OP_BARRIER) return check_control();
     if (opcode <= TG_OP_EXTRACT) return check_lanes();
@@ -239,6 +241,18 @@ class Verifier {
     require(
         value(1).lanes == 1 && same_type(operand(0), value(2)) && same_type(operand(0), value(3)),
         "it does not store one word");
+  }
+
+  void check_stage() const {
+    check_access();
+    const tg_inst& load = value(2);
+    require(operand(0).op == TG_OP_SHARED && load.op == TG_OP_LOAD,
+            "it does not store a LOAD to SHARED memory");
+    const tg_inst& source = kernel_.insts[load.args[0]];
+    require(source.op == TG_OP_BUFFER && kernel_.binding_access[source.imm] == TG_READ,
+            "its LOAD is not from a binding that is only read");
+    require(value(1).lanes == 1 && kernel_.insts[load.args[1]].lanes == 1,
+            "its indices must have one lane");
   }
 
   void check_variable() const {

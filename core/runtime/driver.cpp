@@ -98,6 +98,17 @@ tg_ticket Driver::submit(std::span<const tg_command> commands, std::uint32_t fla
   return submitted_ = ticket;
 }
 
+bool Driver::copy_peer(const tg_binding& to, const Driver& source, const tg_binding& from) {
+  tg_ticket ticket = 0;
+  Sink error;
+  const tg_status status =
+      plugin_.launcher.copy_peer(device_, &to, source.device_, &from, &ticket, error.get());
+  if (status == TG_DECLINED) return false;
+  check(status, error, "copy from " + source.name_);
+  submitted_ = ticket;
+  return true;
+}
+
 tg_graph* Driver::create_graph(std::span<const tg_command> commands) {
   if (plugin_.launcher.graph_create == nullptr) return nullptr;
   tg_graph* graph = nullptr;

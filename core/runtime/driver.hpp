@@ -69,6 +69,10 @@ class Driver {
   virtual void unload(tg_program* program) { plugin_.launcher.unload(device_, program); }
 
   virtual tg_ticket submit(std::span<const tg_command> commands, std::uint32_t flags);
+  /// Whether `copy_peer` may work, with either as the source.
+  virtual bool has_peers() const { return plugin_.launcher.copy_peer != nullptr; }
+  /// False if the plugin declines. The source is of the same plugin, and needs no lock.
+  bool copy_peer(const tg_binding& to, const Driver& source, const tg_binding& from);
   /// Null if the plugin has no graphs, or will not record this one.
   virtual tg_graph* create_graph(std::span<const tg_command> commands);
   /// False if the plugin declines.

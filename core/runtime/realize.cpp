@@ -72,13 +72,32 @@ void read_raw(const Node& node, std::span<std::byte> out) {
   check_status_word(device, lock);
 }
 
-/// Copies through the host, and keeps the source's layout.
+/// Copies the start of a stored node's buffer to another device, if their plugin can do that.
+bool copy_between_peers(const Node& source, OpenDevice& device, Buffer& buffer) {
+  OpenDevice& peer = source.device.impl();
+  if (&peer.driver.plugin() != &device.driver.plugin() || !device.driver.has_peers()) return false;
+  tg_binding from{};
+  {
+    auto lock = peer.lock();
+    source.stored->buffer->refuse_if_spoiled();
+    peer.finish(lock);
+    check_status_word(peer, lock);
+    from = source.stored->buffer->binding(TG_READ);
+  }
+  auto lock = device.lock();
+  tg_binding to = buffer.binding(TG_WRITE);
+  to.bytes = from.bytes = span_bytes(source);
+  if (to.bytes == 0 || !device.driver.copy_peer(to, peer.driver, from)) return false;
+  buffer.set_ticket(device.driver.last_ticket());
+  // The other queue knows nothing of this copy, and may reuse the source once it is let go.
+  device.finish(lock);
+  return true;
+}
+
+/// Keeps the source's layout.
 void perform(const Transfer& transfer) {
   if (is_stored(*transfer.copy)) return;
   const Stored& source = *transfer.source->stored;
-  std::vector<std::byte> data(span_bytes(*transfer.source));
-  read_raw(*transfer.source, data);
-
   std::int64_t last_at_bounds = 0;
   for (std::size_t dim = 0; dim < source.strides.size(); ++dim) {
     last_at_bounds +=
@@ -87,7 +106,14 @@ void perform(const Transfer& transfer) {
   OpenDevice& device = transfer.copy->device.impl();
   auto lock = device.lock();
   auto buffer = device.pool.acquire((last_at_bounds + 1) * element_size(transfer.copy->dtype));
-  device.io.write(*buffer, data, lock);
+  lock.unlock();
+  std::vector<std::byte> through_host;
+  if (!copy_between_peers(*transfer.source, device, *buffer)) {
+    through_host.resize(span_bytes(*transfer.source));
+    read_raw(*transfer.source, through_host);
+  }
+  lock.lock();
+  device.io.write(*buffer, through_host, lock);
   if (is_stored(*transfer.copy)) return;
   publish(*transfer.copy, std::make_shared<Stored>(Stored{std::move(buffer), source.strides}));
 }

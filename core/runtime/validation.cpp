@@ -90,6 +90,7 @@ class ValidatedDriver final : public Driver {
     return ticket;
   }
 
+  bool has_peers() const override { return false; }
   tg_graph* create_graph(std::span<const tg_command> /*commands*/) override { return nullptr; }
 
  private:

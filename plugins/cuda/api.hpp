@@ -86,6 +86,7 @@ struct CopyNode {
   X(cuDevicePrimaryCtxRelease_v2, int) \
   X(cuCtxPushCurrent_v2, Handle) \
   X(cuCtxPopCurrent_v2, Handle*) \
+  X(cuCtxEnablePeerAccess, Handle, unsigned) \
   X(cuMemAlloc_v2, Address*, std::size_t) \
   X(cuMemFree_v2, Address) \
   X(cuMemGetInfo_v2, std::size_t*, std::size_t*) \
@@ -95,6 +96,7 @@ struct CopyNode {
   X(cuMemcpyHtoDAsync_v2, Address, const void*, std::size_t, Handle) \
   X(cuMemcpyDtoHAsync_v2, void*, Address, std::size_t, Handle) \
   X(cuMemcpyDtoDAsync_v2, Address, Address, std::size_t, Handle) \
+  X(cuMemcpyPeerAsync, Address, Handle, Address, Handle, std::size_t, Handle) \
   X(cuStreamCreate, Handle*, unsigned) \
   X(cuStreamSynchronize, Handle) \
   X(cuStreamDestroy_v2, Handle) \

@@ -32,6 +32,26 @@ std::string compile_with_llvm(const Chip& chip, const std::string& module,
       output);
 }
 
+void write_blob(const tg_kernel& kernel, const std::string& entry, const std::string& ptx,
+                const tg_compile_output& output) {
+  Signature signature{kernel.binding_count, kernel.scalar_count, std::to_array(kernel.group_size)};
+  for (const tg_inst& inst : sdk::instructions(kernel)) {
+    if (inst.op == TG_OP_SHARED) signature.shared_bytes += padded_bytes(inst);
+  }
+  entry.copy(signature.entry.data(), signature.entry.size() - 1);
+  std::string blob;
+  sdk::append_bytes(blob, signature);
+  sdk::write(output.blob, blob + ptx);
+}
+
+std::string compile_cuda_c(const Chip& chip, const std::string& source,
+                           const tg_compile_output& output) {
+  sdk::write(output.source, source);
+  std::string ptx = compile_with_nvrtc(chip, source);
+  sdk::write(output.assembly, ptx);
+  return ptx;
+}
+
 }  // namespace
 
 std::uint32_t padded_bytes(const tg_inst& array) {
@@ -40,28 +60,24 @@ std::uint32_t padded_bytes(const tg_inst& array) {
 }
 
 void compile(const tg_target* target, const tg_kernel* kernel, const tg_compile_output* output) {
-  const Chip& chip = chip_named(target->arch);
-  Signature signature{kernel->binding_count, kernel->scalar_count,
-                      std::to_array(kernel->group_size)};
-  for (const tg_inst& inst : sdk::instructions(*kernel)) {
-    if (inst.op == TG_OP_SHARED) signature.shared_bytes += padded_bytes(inst);
-  }
+  const Chip chip = chip_named(target->arch);
   // The prefix keeps a kernel's name apart from the words of PTX and of CUDA C.
   const std::string entry = std::string("tg_") + kernel->name;
-  entry.copy(signature.entry.data(), signature.entry.size() - 1);
+  const std::string ptx =
+      target->renderer == source_renderer
+          ? compile_cuda_c(chip, cuda_source(*target, *kernel, entry), *output)
+          : compile_with_llvm(chip, llvm_module(*target, *kernel, entry), *output);
+  write_blob(*kernel, entry, ptx, *output);
+}
 
-  std::string ptx;
-  if (target->renderer == source_renderer) {
-    const std::string source = cuda_source(*target, *kernel, entry);
-    sdk::write(output->source, source);
-    ptx = compile_with_nvrtc(chip, source);
-    sdk::write(output->assembly, ptx);
-  } else {
-    ptx = compile_with_llvm(chip, llvm_module(*target, *kernel, entry), *output);
-  }
-  std::string blob;
-  sdk::append_bytes(blob, signature);
-  sdk::write(output->blob, blob + ptx);
+void compile_source(const tg_target* target, const char* language, const char* source,
+                    const tg_kernel* signature, const tg_compile_output* output) try {
+  if (std::string_view(language) != "cuda") throw sdk::Failure(TG_DECLINED, "it is not CUDA C");
+  write_blob(*signature, signature->name, compile_cuda_c(chip_named(target->arch), source, *output),
+             *output);
+} catch (const sdk::Failure& failure) {
+  if (failure.status() != TG_NO_DEVICE) throw;
+  throw sdk::Failure(TG_DECLINED, failure.what());
 }
 
 }  // namespace tg::cuda

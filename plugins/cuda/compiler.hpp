@@ -28,5 +28,8 @@ std::string llvm_module(const tg_target& target, const tg_kernel& kernel, const 
 std::string cuda_source(const tg_target& target, const tg_kernel& kernel, const std::string& entry);
 
 void compile(const tg_target* target, const tg_kernel* kernel, const tg_compile_output* output);
+/// Takes CUDA C, and declines if there is no NVRTC.
+void compile_source(const tg_target* target, const char* language, const char* source,
+                    const tg_kernel* signature, const tg_compile_output* output);
 
 }  // namespace tg::cuda

@@ -1,8 +1,5 @@
 #include "device.hpp"
 
-#include <algorithm>
-#include <cstring>
-
 #include "target.hpp"
 #include "tg/sdk/entry.hpp"
 
@@ -52,17 +49,17 @@ tg_buffer* Device::import_memory(const tg_native_memory& memory) const {
   return new tg_buffer{address, memory.bytes, true};
 }
 
-void Device::export_memory(const tg_buffer& buffer, tg_native_memory& memory) {
-  const tg_native_memory whole{memory.size, dlpack_cuda, buffer.address, 0, buffer.bytes};
-  std::memcpy(&memory, &whole, std::min<std::size_t>(memory.size, sizeof whole));
+void Device::export_memory(const tg_buffer* buffer, tg_native_memory& memory) {
+  memory = {memory.size, dlpack_cuda, buffer->address, 0, buffer->bytes};
 }
 
-std::array<std::size_t, 2> Device::memory_info() const {
+void Device::memory_info(std::uint64_t& free_bytes, std::uint64_t& total_bytes) const {
   const Owned current = context_.enter();
-  std::size_t free_bytes = 0;
-  std::size_t total_bytes = 0;
-  cu().cuMemGetInfo_v2(&free_bytes, &total_bytes);
-  return {free_bytes, total_bytes};
+  std::size_t unused = 0;
+  std::size_t all = 0;
+  cu().cuMemGetInfo_v2(&unused, &all);
+  free_bytes = unused;
+  total_bytes = all;
 }
 
 tg_program* Device::load(std::string_view blob) const {
@@ -73,6 +70,17 @@ tg_program* Device::load(std::string_view blob) const {
 tg_ticket Device::submit(const tg_command* commands, std::uint32_t count, bool timed) {
   const Owned current = context_.enter();
   return queue_->submit(commands, count, timed);
+}
+
+tg_ticket Device::copy_peer(const tg_binding& to, const Device& source, const tg_binding& from) {
+  const Owned current = context_.enter();
+  // Where this fails, as between cards with no link, the driver copies through the host.
+  if (source.found_.device != found_.device && peers_.insert(source.found_.device).second)
+    cu().cuCtxEnablePeerAccess.unchecked(source.context_.get(), 0);
+  return queue_->run([&](Handle stream) {
+    cu().cuMemcpyPeerAsync(address_of(to), context_.get(), address_of(from), source.context_.get(),
+                           to.bytes, stream);
+  });
 }
 
 bool Device::wait(tg_ticket ticket, std::uint64_t timeout_ns) {
@@ -93,7 +101,7 @@ tg_graph* Device::create_graph(const tg_command* commands, std::uint32_t count) 
 tg_ticket Device::launch_graph(tg_graph* graph, const tg_command* commands, std::uint32_t count) {
   const Owned current = context_.enter();
   graph->patch(commands, count);
-  return queue_->launch_graph(graph->executable());
+  return queue_->run([&](Handle stream) { cu().cuGraphLaunch(graph->executable(), stream); });
 }
 
 }  // namespace tg::cuda

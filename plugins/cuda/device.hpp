@@ -1,6 +1,8 @@
 // An open device. Each call enters its context, and leaves the thread's own as it was.
 #pragma once
 
+#include <set>
+
 #include "discovery.hpp"
 #include "graph.hpp"
 #include "queue.hpp"
@@ -18,13 +20,13 @@ class Device {
   void free(tg_buffer* buffer) const;
   /// Declines all but aligned memory of this device.
   tg_buffer* import_memory(const tg_native_memory& memory) const;
-  static void export_memory(const tg_buffer& buffer, tg_native_memory& memory);
-  /// The free bytes and all of them.
-  std::array<std::size_t, 2> memory_info() const;
+  static void export_memory(const tg_buffer* buffer, tg_native_memory& memory);
+  void memory_info(std::uint64_t& free_bytes, std::uint64_t& total_bytes) const;
 
   tg_program* load(std::string_view blob) const;
   void unload(tg_program* program) const { release(program); }
   tg_ticket submit(const tg_command* commands, std::uint32_t count, bool timed);
+  tg_ticket copy_peer(const tg_binding& to, const Device& source, const tg_binding& from);
   bool wait(tg_ticket ticket, std::uint64_t timeout_ns);
   std::uint64_t elapsed_nanoseconds() const;
 
@@ -42,6 +44,8 @@ class Device {
   Found found_;
   Context context_;
   std::unique_ptr<Queue> queue_;
+  /// The devices that have been copied from.
+  std::set<int> peers_;
 };
 
 }  // namespace tg::cuda

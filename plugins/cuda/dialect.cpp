@@ -1,5 +1,5 @@
 // CUDA C that needs no header. A half type is held as its bits. Fragments lie in registers as
-// emitter.cpp describes.
+// tensor_cores.cpp has them for Turing and later.
 #include <algorithm>
 
 #include "compiler.hpp"

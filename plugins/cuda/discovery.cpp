@@ -1,6 +1,7 @@
 #include "discovery.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "driver.hpp"
 #include "target.hpp"
@@ -61,7 +62,8 @@ Found examine(int ordinal, const Chip* wanted, std::string_view renderer) {
 }  // namespace
 
 std::vector<Found> find_devices(const tg_request& request) {
-  const Chip* wanted = *request.arch != '\0' ? &chip_named(request.arch) : nullptr;
+  std::optional<Chip> wanted;
+  if (*request.arch != '\0') wanted = chip_named(request.arch);
   const Driver& driver = cu();
   int count = 0;
   try {
@@ -75,7 +77,7 @@ std::vector<Found> find_devices(const tg_request& request) {
   std::vector<Found> found;
   found.reserve(count);
   for (int ordinal = 0; ordinal < count; ++ordinal)
-    found.push_back(examine(ordinal, wanted, request.renderer));
+    found.push_back(examine(ordinal, wanted ? &*wanted : nullptr, request.renderer));
   if (std::ranges::none_of(found, &std::string::empty, &Found::obstacle))
     throw sdk::Failure(TG_NO_DEVICE, found[0].obstacle);
   return found;

@@ -1,6 +1,11 @@
 // What LLVM IR for NVPTX has of its own: ids, address spaces, barriers, shuffles and tensor cores.
+#include <algorithm>
+#include <map>
+#include <numeric>
+
 #include "compiler.hpp"
 #include "target.hpp"
+#include "tensor_cores.hpp"
 #include "tg/sdk/dtype.hpp"
 #include "tg/sdk/llvm_emitter.hpp"
 
@@ -15,9 +20,6 @@ constexpr const char* shared_pointer = "ptr addrspace(3)";
 
 LlvmValue i32(std::int64_t number) { return {"i32", std::to_string(number)}; }
 
-/// A fragment of 16 by 16 is four quadrants of 8 by 8, column after column. In each, lane l holds
-/// row l / 4 at columns l % 4 * 2 and the next, or in a right factor the transpose of that. A
-/// factor keeps such a pair in one register.
 class Emitter : public sdk::LlvmEmitter {
  public:
   Emitter(const tg_target& target, const tg_kernel& kernel)
@@ -55,7 +57,13 @@ class Emitter : public sdk::LlvmEmitter {
         shared_bytes_ += padded_bytes(inst);
         break;
       case TG_OP_PREFETCH: break;
-      case TG_OP_BARRIER: call("void", "@llvm.nvvm.barrier.cta.sync.aligned.all", {i32(0)}); break;
+      case TG_OP_LOAD: loads_[&inst] = operands; return false;
+      case TG_OP_STAGE: return copy_in_background(inst, operands);
+      case TG_OP_BARRIER:
+        if (std::ranges::count(sdk::instructions(kernel()), TG_OP_STAGE, &tg_inst::op) > 0)
+          call("void", "@llvm.nvvm.cp.async.wait.all", {});
+        call("void", "@llvm.nvvm.barrier.cta.sync.aligned.all", {i32(0)});
+        break;
       case TG_OP_MAX:
       case TG_OP_MIN:
         if (inst.dtype != TG_F32 || capability_ < ampere) return false;
@@ -96,6 +104,27 @@ class Emitter : public sdk::LlvmEmitter {
   LlvmValue advance(const LlvmValue& pointer, int dtype, const LlvmValue& count) {
     return emit(pointer.type,
                 {"getelementptr", type_of(dtype), ",", pointer.typed(), ",", count.typed()});
+  }
+
+  /// cp.async moves 4, 8 or 16 aligned bytes, or else writes as many zeros.
+  bool copy_in_background(const tg_inst& inst, const Values& to) {
+    const tg_inst& load = kernel().insts[inst.args[2]];
+    const Values& from = loads_.at(&load);
+    const int bytes = sdk::byte_size(load.dtype) * load.lanes;
+    const bool is_masked = from.size() > 2;
+    if (bytes < 4 || bytes > 16 || load.dtype == TG_BOOL || !is_multiple(inst, 1, load.lanes) ||
+        !is_multiple(load, 1, load.lanes) ||
+        (is_masked && load.lanes > 1 && kernel().insts[load.args[2]].op != TG_OP_SPLAT))
+      return false;
+    LlvmValue wanted = is_masked ? from[2] : constant(TG_BOOL, 1, 1);
+    if (is_masked && load.lanes > 1)
+      wanted = emit("i1", {"extractelement", wanted.typed(), ", i32 0"});
+    call("void",
+         std::string("@llvm.nvvm.cp.async.") + (bytes == 16 ? "cg" : "ca") + ".shared.global." +
+             std::to_string(bytes) + ".s",
+         {advance(to[0], load.dtype, to[1]), advance(from[0], load.dtype, from[1]),
+          emit("i32", {"select", wanted.typed(), ",", i32(bytes).typed(), ", i32 0"})});
+    return true;
   }
 
   /// A shuffle moves one word.
@@ -147,7 +176,20 @@ class Emitter : public sdk::LlvmEmitter {
     int dtype;
     LlvmValue start;
     LlvmValue pitch;
+    /// Every row starts at a multiple of so many elements.
+    int alignment = 1;
   };
+
+  Tile tile_of(const tg_inst& inst, const Values& operands, int dtype) {
+    const int pitch = static_cast<int>(operands.size()) - 1;
+    int alignment = static_cast<int>(memory_alignment) / sdk::byte_size(dtype);
+    while (!is_multiple(inst, 1, alignment) || !is_multiple(inst, pitch, alignment)) alignment /= 2;
+    return {dtype, advance(operands[0], dtype, operands[1]), operands[pitch], alignment};
+  }
+
+  TensorCore core_of(const tg_inst& inst) const {
+    return tensor_core(capability_, target().fragments[inst.imm]);
+  }
 
   LlvmValue element_of(const Tile& tile, const LlvmValue& row, const LlvmValue& column) {
     const LlvmValue down =
@@ -156,23 +198,35 @@ class Emitter : public sdk::LlvmEmitter {
     return advance(advance(tile.start, tile.dtype, down), tile.dtype, column);
   }
 
-  /// The address of the lane's element `number`, of eight.
-  LlvmValue own_element(const Tile& tile, int number, bool is_transposed) {
+  /// The address of each of the lane's elements, followed by its alignment.
+  std::vector<std::string> own_elements(Tile tile, const Spread& spread) {
     const LlvmValue lane = special_register("laneid", warp_size);
-    LlvmValue row = apply("lshr", lane, 2);
-    LlvmValue column = apply("shl", apply("and", lane, 3), 1);
-    if (is_transposed) std::swap(row, column);
-    const int second = number % 2;
+    LlvmValue row = i32(0);
+    LlvmValue column = i32(0);
+    int position = 0;
+    for (const auto& [rows, columns] : spread.lane_bits) {
+      const LlvmValue bit = apply("and", apply("lshr", lane, position++), 1);
+      row = emit("i32", {"add", row.typed(), ",", apply("mul", bit, rows).name});
+      column = emit("i32", {"add", column.typed(), ",", apply("mul", bit, columns).name});
+      tile.alignment = std::gcd(tile.alignment, columns);
+    }
     // The part that is the same in each lane comes last, to become an instruction's offset.
-    return element_of({tile.dtype, element_of(tile, row, column), tile.pitch},
-                      i32(number / 2 % 2 * 8 + (is_transposed ? second : 0)),
-                      i32(number / 4 * 8 + (is_transposed ? 0 : second)));
+    tile.start = element_of(tile, row, column);
+    std::vector<std::string> places;
+    for (int element = 0; element < spread.elements(); ++element) {
+      const auto [rows, columns] = spread.offset_of(element);
+      places.push_back(
+          element_of(tile, i32(rows), i32(columns)).typed() + ", align " +
+          std::to_string(std::gcd(tile.alignment, columns) * sdk::byte_size(tile.dtype)));
+    }
+    return places;
   }
 
   LlvmValue load_factor(const tg_inst& inst, const Values& operands) {
     const bool is_right = inst.op == TG_OP_FRAGMENT_RIGHT;
-    const Tile tile{inst.dtype, advance(operands[0], inst.dtype, operands[1]), operands[2]};
-    if (tile.start.type == shared_pointer && is_multiple(inst, 1, 8) && is_multiple(inst, 2, 8)) {
+    const TensorCore core = core_of(inst);
+    const Tile tile = tile_of(inst, operands, inst.dtype);
+    if (core.has_ldmatrix && tile.start.type == shared_pointer && tile.alignment == 8) {
       // Each lane names one row of a quadrant, which has to be aligned to its 16 bytes.
       const LlvmValue lane = special_register("laneid", warp_size);
       const LlvmValue row =
@@ -182,52 +236,55 @@ class Emitter : public sdk::LlvmEmitter {
                            : "@llvm.nvvm.ldmatrix.sync.aligned.m8n8.x4.b16",
                   {row});
     }
-    const auto read = [&](int number) {
-      const LlvmValue at = own_element(tile, number, is_right);
-      return convert("zext", emit("i16", {"load i16,", at.typed()}), "i32");
-    };
-    Values pairs;
-    for (int first = 0; first < 8; first += 2) {
-      const LlvmValue low = read(first);
-      pairs.push_back(
-          emit("i32", {"or", low.typed(), ",", apply("shl", read(first + 1), 16).name}));
+    const std::vector<std::string> places = own_elements(tile, is_right ? core.right : core.left);
+    Values registers;
+    for (auto place = places.begin(); place != places.end();) {
+      if (inst.dtype == TG_F32) {
+        registers.push_back(
+            call("i32", "@llvm.nvvm.f2tf32.rna", {emit("float", {"load float,", *place++})}));
+        continue;
+      }
+      LlvmValue pair{"<2 x i16>", "poison"};
+      for (const int half : {0, 1}) {
+        pair =
+            emit(pair.type, {"insertelement", pair.typed(), ",",
+                             emit("i16", {"load i16,", *place++}).typed(), ",", i32(half).typed()});
+      }
+      registers.push_back(convert("bitcast", pair, "i32"));
     }
-    return pack(pairs);
+    return pack(registers);
   }
 
-  /// One instruction makes 8 columns. Before Ampere it also takes only 8 terms.
   LlvmValue multiply(const tg_inst& inst, const Values& operands) {
-    const bool is_f16 = target().fragments[inst.imm].input_dtype == TG_F16;
-    const int depth = capability_ >= ampere ? 2 : 1;
-    const std::string intrinsic = "@llvm.nvvm.mma.m16n8k" + std::to_string(8 * depth) +
-                                  (is_f16 ? ".row.col.f32.f32" : ".row.col.bf16");
-    Values result;
-    for (int half = 0; half < 2; ++half) {
-      Values sums = unpack(operands[2], "float", 4 * half, 4);
-      for (int step = 0; step < 2; step += depth) {
-        Values arguments = unpack(operands[0], "i32", 2 * step, 2 * depth);
-        for (const LlvmValue& pair : unpack(operands[1], "i32", 2 * half + step, depth))
-          arguments.push_back(pair);
-        for (LlvmValue& pair : arguments)
-          pair = convert("bitcast", pair, is_f16 ? "<2 x half>" : "i32");
-        arguments.insert(arguments.end(), sums.begin(), sums.end());
-        sums = unpack(call(struct_of("float", 4), intrinsic, arguments), "float", 0, 4);
+    const TensorCore core = core_of(inst);
+    const int width = core.widths[2];
+    Values sums = unpack(operands[2], "float", 0, core.sums.elements());
+    for (const std::array<int, 3>& first : core.instructions) {
+      Values arguments;
+      for (const int side : {0, 1}) {
+        for (const LlvmValue& factors :
+             unpack(operands[side], "i32", first[side], core.widths[side]))
+          arguments.push_back(convert("bitcast", factors, core.register_type));
       }
-      result.insert(result.end(), sums.begin(), sums.end());
+      const auto part = sums.begin() + first[2];
+      arguments.insert(arguments.end(), part, part + width);
+      const LlvmValue result =
+          call(struct_of("float", width), "@llvm.nvvm.mma." + core.intrinsic, arguments);
+      std::ranges::copy(unpack(result, "float", 0, width), part);
     }
-    return pack(result);
+    return pack(sums);
   }
 
   void store_sums(const tg_inst& inst, const Values& operands) {
-    const Tile tile{TG_F32, advance(operands[0], TG_F32, operands[1]), operands[3]};
-    const bool has_aligned_pairs = is_multiple(inst, 1, 2) && is_multiple(inst, 3, 2);
-    const Values sums = unpack(operands[2], "float", 0, 8);
-    for (int i = 0; i < 8; ++i) {
-      emit("void", {"store", sums[i].typed(), ",", own_element(tile, i, false).typed(),
-                    has_aligned_pairs && i % 2 == 0 ? ", align 8" : ", align 4"});
-    }
+    const Spread spread = core_of(inst).sums;
+    const Values sums = unpack(operands[2], "float", 0, spread.elements());
+    auto sum = sums.begin();
+    for (const std::string& place : own_elements(tile_of(inst, operands, TG_F32), spread))
+      emit("void", {"store", (sum++)->typed(), ",", place});
   }
 
+  /// The operands of each LOAD.
+  std::map<const tg_inst*, Values> loads_;
   int capability_;
   std::uint32_t shared_bytes_ = 0;
 };

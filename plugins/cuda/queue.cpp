@@ -94,8 +94,8 @@ tg_ticket Queue::submit(const tg_command* commands, std::uint32_t count, bool ti
   });
 }
 
-tg_ticket Queue::launch_graph(Handle executable) {
-  return run_batch(false, [&](Batch&) { cu().cuGraphLaunch(executable, stream_.get()); });
+tg_ticket Queue::run(const std::function<void(Handle stream)>& enqueue) {
+  return run_batch(false, [&](Batch&) { enqueue(stream_.get()); });
 }
 
 void Queue::retire() {

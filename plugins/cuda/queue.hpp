@@ -15,7 +15,8 @@ class Queue {
   Queue();
 
   tg_ticket submit(const tg_command* commands, std::uint32_t count, bool timed);
-  tg_ticket launch_graph(Handle executable);
+  /// What `enqueue` adds to the stream is a batch.
+  tg_ticket run(const std::function<void(Handle stream)>& enqueue);
   /// Whether the ticket completed in time. It may run beside the other calls.
   bool wait(tg_ticket ticket, std::uint64_t timeout_ns);
   std::uint64_t elapsed_nanoseconds() const;

@@ -5,6 +5,7 @@
 #include "nvrtc.hpp"
 #include "tg/sdk/dtype.hpp"
 #include "tg/sdk/entry.hpp"
+#include "tg/sdk/kernel.hpp"
 
 namespace tg::cuda {
 namespace {
@@ -20,9 +21,13 @@ constexpr std::array<Chip, 8> chips{{
     {120, 87, 170, 99 << 10, 96 << 20},    // RTX 5090
 }};
 
+constexpr const char* tf32_suffix = ",tf32";
+
 /// The version of NVRTC is a part of it, since the code depends on that.
 std::string full_arch(const Chip& chip, std::string_view renderer) {
-  if (renderer == llvm_renderer) return chip.name();
+  if (chip.allows_tf32 && (chip.capability < ampere || renderer != llvm_renderer))
+    throw sdk::Failure(TG_INVALID_ARGUMENT, "tf32 needs sm_80 or later, and the renderer LLVM");
+  if (renderer == llvm_renderer) return chip.name() + (chip.allows_tf32 ? tf32_suffix : "");
   if (renderer == source_renderer) return chip.name() + ",nvrtc=" + nvrtc_version_for(chip);
   throw sdk::Failure(TG_INVALID_ARGUMENT,
                      "unknown renderer '" + std::string(renderer) + "': there are LLVM and CUDA");
@@ -30,11 +35,12 @@ std::string full_arch(const Chip& chip, std::string_view renderer) {
 
 }  // namespace
 
-const Chip& chip_named(std::string_view arch) {
+Chip chip_named(std::string_view arch) {
   arch = arch.substr(0, arch.find(",nvrtc="));
   std::string names;
-  for (const Chip& chip : chips) {
-    if (chip.name() == arch) return chip;
+  for (Chip chip : chips) {
+    chip.allows_tf32 = arch == chip.name() + tf32_suffix;
+    if (chip.name() == arch || chip.allows_tf32) return chip;
     names += (names.empty() ? "" : ", ") + chip.name();
   }
   throw sdk::Failure(TG_INVALID_ARGUMENT,
@@ -73,7 +79,10 @@ tg_target target_of(const Chip& chip, std::string_view renderer) {
                    .shared_bytes = chip.shared_bytes - 512,
                    // The driver reserves it for every thread that the device can hold.
                    .max_private_bytes = 4 << 10};
-  if (chip.capability >= turing)
+  const bool has_llvm = renderer == llvm_renderer;
+  if (chip.capability >= ampere && has_llvm) sdk::add_op(target, TG_OP_STAGE);
+  if (chip.allows_tf32) target.fragments[target.fragment_count++] = {16, 16, 8, TG_F32, TG_F32};
+  if (chip.capability >= turing || has_llvm)
     target.fragments[target.fragment_count++] = {16, 16, 16, TG_F16, TG_F32};
   if (chip.capability >= ampere) {
     target.fragments[target.fragment_count++] = {16, 16, 16, TG_BF16, TG_F32};

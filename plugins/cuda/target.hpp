@@ -25,12 +25,14 @@ struct Chip {
   /// The most that a block can ask for.
   std::uint32_t shared_bytes = 0;
   std::uint64_t l2_bytes = 0;
+  /// The user lets tensor cores round float32 factors to 10 bits.
+  bool allows_tf32 = false;
 
   std::string name() const { return "sm_" + std::to_string(capability); }
 };
 
-/// A well-known chip of the ARCH. Throws if there is none.
-const Chip& chip_named(std::string_view arch);
+/// A well-known chip of the ARCH, such as "sm_90" or "sm_90,tf32". Throws if there is none.
+Chip chip_named(std::string_view arch);
 /// The newest whose PTX a device of that capability can run, or null.
 const Chip* chip_for(int capability);
 

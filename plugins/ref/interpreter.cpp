@@ -156,6 +156,7 @@ void Interpreter::execute(const tg_inst& inst, Cell& cell) {
       break;
     }
     case TG_OP_LOAD: load(inst, result); break;
+    case TG_OP_STAGE:
     case TG_OP_STORE: store(inst); break;
     case TG_OP_STORE_BITS: store_bits(inst); break;
     case TG_OP_PREFETCH: break;

@@ -44,6 +44,7 @@ void add_groups(tg_target& target) {
 
 /// The figures are those of NVIDIA's H100 SXM, with the shapes of CUDA's wmma interface.
 void pose_as_h100(tg_target& target) {
+  sdk::add_op(target, TG_OP_STAGE);
   target.cores = 132;
   target.vector_bytes = 16;
   target.vector_registers = 255;

@@ -77,7 +77,7 @@ enum {
    * one lane, and comes only where the Target lacks U8 or U16. */
   TG_OP_STORE_BITS = 14,
   /* A STORE to SHARED memory that may take effect as late as the invocation's next BARRIER, before
-   * which nothing else touches those elements. It has no mask. c is a LOAD of the same block, from
+   * which nothing else touches those elements. It has no mask. c is a LOAD from
    * a BUFFER that the kernel does not write, and both indices have one lane. It comes only where
    * the Target's `ops` lists it. */
   TG_OP_STAGE = 15,

@@ -111,6 +111,7 @@ LlvmValue LlvmEmitter::translate(std::uint32_t position, const Operands& operand
   switch (inst.op) {
     case TG_OP_CONST: return constant(inst.dtype, 1, inst.imm);
     case TG_OP_LOAD: return load(inst, operands);
+    case TG_OP_STAGE:
     case TG_OP_STORE: store(inst, operands); return {};
     case TG_OP_PREFETCH:
       // For reading, into every level, as data.

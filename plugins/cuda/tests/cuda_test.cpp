@@ -59,6 +59,7 @@ TEST_CASE_METHOD(StandIn, "a kernel runs with as few threads as the driver allow
 
 TEST_CASE_METHOD(StandIn, "a renderer or ARCH that cannot work is named") {
   CHECK_THROWS_WITH(Device("NV::gfx90a"), ContainsSubstring("sm_120; not 'gfx90a'"));
+  CHECK_THROWS_WITH(Device("NV:1::sm_75,tf32"), ContainsSubstring("tf32 needs sm_80"));
   CHECK_THROWS_WITH(Device("NV:HIP"), ContainsSubstring("there are LLVM and CUDA"));
   CHECK_THROWS_WITH(one_two("NV:1::sm_80"), ContainsSubstring("cannot run code for sm_80"));
   if (dlopen("libnvrtc.so.12", RTLD_LAZY) == nullptr)
@@ -68,6 +69,7 @@ TEST_CASE_METHOD(StandIn, "a renderer or ARCH that cannot work is named") {
 TEST_CASE_METHOD(StandIn, "devices pass tensors on, and the thread's context stays as it was") {
   const Tensor x = one_two().neg().to(Device("NV:1")).mul(3).to(Device("NV:2")).add(1);
   CHECK(x.to_vector<float>() == Floats{-2, -5});
+  CHECK(driver.peer_copies == 2);
   CUcontext context = nullptr;
   REQUIRE(cuCtxGetCurrent(&context) == CUDA_SUCCESS);
   CHECK(context == nullptr);
@@ -109,6 +111,8 @@ TEST_CASE_METHOD(StandIn, "half products and attention use tensor cores, and agr
   const auto [device, dtype] = GENERATE(table<const char*, DType>({{"NV", kFloat16},
                                                                    {"NV", kBFloat16},
                                                                    {"NV:1", kFloat16},
+                                                                   {"NV:1::sm_70", kFloat16},
+                                                                   {"NV::sm_90,tf32", kFloat32},
                                                                    {"NV:CUDA", kBFloat16},
                                                                    {"NV:1:CUDA", kFloat16}}));
   const bool attends = GENERATE(false, true);
@@ -127,10 +131,13 @@ TEST_CASE_METHOD(StandIn, "half products and attention use tensor cores, and agr
   set_debug(0);
   set_log_callback({});
   CHECK(code.find("mma.sync.aligned") != std::string::npos);
-  CHECK(code.find("ldmatrix") != std::string::npos);
-  // Results reach 4, and are rounded twice.
+  const std::string_view name = device;
+  CHECK((code.find("ldmatrix") != std::string::npos) ==
+        (dtype != kFloat32 && !name.ends_with("70")));
+  CHECK((code.find("cp.async") != std::string::npos) == (name == "NV" || dtype == kFloat32));
+  // Results reach 4, and are rounded twice. tf32 has the bits of float16.
   CHECK((actual.to(Device("CPU")).to(kFloat32) - expected).abs().max().item<float>() <
-        (dtype == kFloat16 ? 0x1p-8 : 0x1p-5));
+        (dtype == kBFloat16 ? 0x1p-5 : 0x1p-8));
 }
 
 /// For workloads.sh, under which nothing runs.

@@ -223,6 +223,12 @@ Word float_to_integer(double value, Type from, Type to) {
 }
 
 Action conversion(Statement& s) {
+  if (s.take("tf32")) {
+    s.require("rna");
+    return lanewise(s, [from = s.types.at(0)](Word a) {
+      return std::isfinite(from.decode(a)) ? (a + 0x1000) & 0xFFFFE000 : a;
+    });
+  }
   const Type to = s.types.at(0), from = s.types.at(1);
   if (!from.is_float() && !to.is_float())
     return lanewise(s, [=](Word a) { return to.extend(from.extend(a)); });

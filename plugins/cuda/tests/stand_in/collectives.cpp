@@ -51,18 +51,55 @@ Action load_matrices(Statement& s) {
   };
 }
 
+/// "Matrix Fragments for mma.m8n8k4 with .f16": lanes 4q to 4q + 3, and those 16 higher, make
+/// product q. Both factors are row-major.
+Action multiply_in_quad_pairs(const Statement& s) {
+  return [sum = s.types.at(0), factor = s.types.at(1), operands = s.operands](Warp& warp, Mask) {
+    const auto element = [&](int operand, int lane, int i) {
+      return factor.decode(warp.rows[operands[operand].rows.at(i / 2)][lane] >> (i % 2 * 16));
+    };
+    std::array<Row, 8> totals{};
+    for_lanes(all_lanes, [&](int lane) {
+      const int quad = lane & 12;
+      for (int i = 0; i < 8; ++i) {
+        const int row = (lane & 1) + (i & 2) + (lane < 16 ? 0 : 4);
+        const int column = (i & 4) + (lane & 2) + (i & 1);
+        double total = sum.decode(warp.rows[operands.at(3).rows.at(i)][lane]);
+        for (int k = 0; k < 4; ++k) {
+          total += element(1, quad + row % 4 + row / 4 * 16, k) *
+                   element(2, quad + k + column / 4 * 16, column % 4);
+        }
+        totals[i][lane] = sum.encode(total);
+      }
+    });
+    for (int i = 0; i < 8; ++i) warp.rows[operands[0].rows.at(i)] = totals[i];
+  };
+}
+
 /// The layouts are those of "Matrix Fragments for mma.m16n8k8" and "for mma.m16n8k16".
 Action multiply_matrices(Statement& s) {
-  for (const char* modifier : {"sync", "aligned", "row", "col"}) s.require(modifier);
+  for (const char* modifier : {"sync", "aligned", "row"}) s.require(modifier);
+  if (s.take("m8n8k4")) return multiply_in_quad_pairs(s);
+  s.require("col");
   const int depth = s.take("m16n8k8") ? 8 : 16;
   if (depth == 16) s.require("m16n8k16");
+  const bool is_tf32 = s.take("tf32");
   const Type sum = s.types.at(0), factor = s.types.at(1);
-  if (sum.bits != 32 || s.types.at(3).bits != 32 || !factor.is_float() || factor.bits != 16)
-    throw Error("only halves with float32 sums are implemented");
+  if (sum.bits != 32 || s.types.back().bits != 32 || !factor.is_float() ||
+      factor.bits != (is_tf32 ? 32 : 16))
+    throw Error("only halves and tf32 with float32 sums are implemented");
   return [=, operands = s.operands](Warp& warp, Mask) {
     std::array<std::array<double, 16>, 16> a{}, b{};
     for_lanes(all_lanes, [&](int lane) {
       const int group = lane >> 2, thread = lane % 4;
+      if (is_tf32) {
+        const auto whole = [&](int operand, int i) {
+          return factor.decode(warp.rows[operands[operand].rows.at(i)][lane] & 0xFFFFE000);
+        };
+        for (int i = 0; i < 4; ++i) a[group + i % 2 * 8][thread + i / 2 * 4] = whole(1, i);
+        for (int i = 0; i < 2; ++i) b[thread + i * 4][group] = whole(2, i);
+        return;
+      }
       const auto element = [&](int operand, int i) {
         return factor.decode(warp.rows[operands[operand].rows.at(i / 2)][lane] >> (i % 2 * 16));
       };

@@ -18,6 +18,7 @@ struct Controls {
 
   // These count what has happened.
   int graph_launches = 0;
+  int peer_copies = 0;
   int largest_block = 0;
 };
 

@@ -106,3 +106,21 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, std::size_t bytes, CUstre
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
   return call([&] { find(stream)->queue.push_back(device_copy(to, from, bytes)); });
 }
+
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
+  return call([&] {
+    require(flags == 0 && peer != &current(), "a peer is another context, and has no flags");
+    // Cards of different generations have no link.
+    if (peer->capability != current().capability) throw Status{CUDA_ERROR_PEER_ACCESS_UNSUPPORTED};
+  });
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext destination, CUdeviceptr from,
+                           CUcontext source, std::size_t bytes, CUstream stream) {
+  return call([&] {
+    ++controls().peer_copies;
+    find(stream)->queue.emplace_back([=] {
+      std::memcpy(destination->bytes_at(to, bytes), source->bytes_at(from, bytes), bytes);
+    });
+  });
+}

@@ -1,5 +1,7 @@
 // Instructions that move data between registers and memory.
+#include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "ptx.hpp"
 
@@ -66,6 +68,39 @@ Action access(Statement& s) {
   };
 }
 
+/// The destination holds garbage until the thread waits.
+Action copy_asynchronously(Statement& s) {
+  s.require("async");
+  if (s.take("wait_all")) {
+    return [](Warp& warp, Mask mask) {
+      for_lanes(mask, [&](int lane) {
+        for (const auto& [to, bytes] : std::exchange(warp.copies[lane], {}))
+          std::ranges::copy(bytes, to);
+      });
+    };
+  }
+  const bool skips_l1 = s.take("cg");
+  if (!skips_l1) s.require("ca");
+  for (const char* space : {"shared", "global"}) s.require(space);
+  return [skips_l1, operands = s.operands](Warp& warp, Mask mask) {
+    Region latest;
+    for_lanes(mask, [&](int lane) {
+      const auto word = [&](std::size_t operand) {
+        return warp.rows[operands.at(operand).rows[0]][lane] + operands[operand].offset;
+      };
+      const Word size = word(2), read = operands.size() > 3 ? word(3) & 0xFFFFFFFF : size;
+      if ((size != 16 && (skips_l1 || (size != 4 && size != 8))) || read > size)
+        throw Error("cp.async has a wrong size");
+      std::vector<std::byte> bytes(size);
+      if (read > 0)
+        std::copy_n(locate(warp, lane, Space::Global, word(1), size, latest), read, bytes.begin());
+      std::byte* to = locate(warp, lane, Space::Shared, word(0), size, latest);
+      std::fill_n(to, size, std::byte{0xFF});
+      warp.copies[lane].emplace_back(to, std::move(bytes));
+    });
+  };
+}
+
 }  // namespace
 
 std::byte* locate(Warp& warp, int lane, Space space, Word address, std::size_t bytes,
@@ -97,6 +132,7 @@ std::byte* locate(Warp& warp, int lane, Space space, Word address, std::size_t b
 
 Action decode_movement(Statement& statement) {
   if (statement.opcode == "mov") return move(statement);
+  if (statement.opcode == "cp") return copy_asynchronously(statement);
   if (statement.opcode == "cvta") return convert_address(statement);
   if (statement.opcode == "ld" || statement.opcode == "st") return access(statement);
   return {};

@@ -86,6 +86,8 @@ struct Warp {
   /// That of each lane, one after another.
   std::vector<std::byte> local;
   const GlobalMemory* global = nullptr;
+  /// What each lane's cp.async will write, and where.
+  std::array<std::vector<std::pair<std::byte*, std::vector<std::byte>>>, lanes> copies;
 };
 
 void for_lanes(Mask mask, const auto& visit) {

@@ -1,6 +1,8 @@
 // The C table of a plugin whose device is a C++ class with a queue of its own.
 #pragma once
 
+#include <algorithm>
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -11,8 +13,8 @@ namespace tg::sdk {
 
 /// `Find(request)` lists the devices, each with a `description`, `rank`, `memory_bytes` and
 /// `target`. A Device is made from one of them, and has the members that are called below. They
-/// throw to fail. Those for graphs are optional, as is `Describe`, which is the ABI's slot but
-/// throws.
+/// throw to fail. Those for optional slots may be missing, as may `Describe`, which is the ABI's
+/// slot but throws.
 template <typename Device, auto Find, auto Describe = nullptr>
 class DeviceTable {
  public:
@@ -24,8 +26,7 @@ class DeviceTable {
                                           .open = guarded<open>,
                                           .close = close,
                                           .describe = describe_slot()};
-    static constexpr tg_allocator_api allocator{
-        .size = sizeof allocator, .alloc = guarded<allocate>, .free = free};
+    static constexpr tg_allocator_api allocator = allocator_slots();
     static constexpr tg_launcher_api launcher = launcher_slots();
     return {.size = sizeof(tg_plugin),
             .abi_major = TG_ABI_MAJOR,
@@ -49,6 +50,17 @@ class DeviceTable {
     }
   }
 
+  static constexpr tg_allocator_api allocator_slots() {
+    tg_allocator_api slots{.size = sizeof slots, .alloc = guarded<allocate>, .free = free};
+    if constexpr (requires { &Device::host_pointer; }) slots.host_pointer = host_pointer;
+    if constexpr (requires { &Device::import_memory; })
+      slots.import_memory = guarded<import_memory>;
+    if constexpr (requires { &Device::export_memory; })
+      slots.export_memory = guarded<export_memory>;
+    if constexpr (requires { &Device::memory_info; }) slots.memory_info = guarded<memory_info>;
+    return slots;
+  }
+
   static constexpr tg_launcher_api launcher_slots() {
     tg_launcher_api slots{.size = sizeof slots,
                           .load = guarded<load>,
@@ -61,6 +73,7 @@ class DeviceTable {
       slots.graph_launch = guarded<launch_graph>;
       slots.graph_destroy = destroy_graph;
     }
+    if constexpr (requires { &Device::copy_peer; }) slots.copy_peer = guarded<copy_peer>;
     return slots;
   }
 
@@ -88,6 +101,27 @@ class DeviceTable {
   }
 
   static void free(tg_device* device, tg_buffer* buffer) { unwrap(device).free(buffer); }
+
+  static void* host_pointer(tg_device* device, tg_buffer* buffer) {
+    return unwrap(device).host_pointer(buffer);
+  }
+
+  static void import_memory(tg_device* device, const tg_native_memory* memory, tg_buffer** buffer) {
+    *buffer = unwrap(device).import_memory(*memory);
+  }
+
+  /// The Device fills a whole struct, of which an older core gets the start.
+  static void export_memory(tg_device* device, tg_buffer* buffer, tg_native_memory* memory) {
+    tg_native_memory whole{sizeof whole};
+    unwrap(device).export_memory(buffer, whole);
+    whole.size = memory->size;
+    std::memcpy(memory, &whole, std::min<std::size_t>(whole.size, sizeof whole));
+  }
+
+  static void memory_info(tg_device* device, std::uint64_t* free_bytes,
+                          std::uint64_t* total_bytes) {
+    unwrap(device).memory_info(*free_bytes, *total_bytes);
+  }
 
   static void load(tg_device* device, const void* blob, std::uint64_t bytes, tg_program** program) {
     *program = unwrap(device).load(std::string_view(static_cast<const char*>(blob), bytes));
@@ -123,6 +157,11 @@ class DeviceTable {
 
   static void elapsed(tg_device* device, tg_ticket /*ticket*/, std::uint64_t* nanoseconds) {
     *nanoseconds = unwrap(device).elapsed_nanoseconds();
+  }
+
+  static void copy_peer(tg_device* device, const tg_binding* to, tg_device* source,
+                        const tg_binding* from, tg_ticket* ticket) {
+    *ticket = unwrap(device).copy_peer(*to, unwrap(source), *from);
   }
 };
 
