@@ -1,6 +1,7 @@
 #include "tg/sdk/llvm_compiler.hpp"
 
 #include <llvm-c/Analysis.h>
+#include <llvm-c/BitWriter.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/IRReader.h>
 #include <llvm-c/TargetMachine.h>
@@ -84,6 +85,17 @@ void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
   }
 }
 
+void embed_bitcode(LLVMModuleRef module, const Buffer& bitcode) {
+  LLVMValueRef bytes =
+      LLVMConstStringInContext2(LLVMGetModuleContext(module), LLVMGetBufferStart(bitcode.get()),
+                                LLVMGetBufferSize(bitcode.get()), 1);
+  LLVMValueRef global = LLVMAddGlobal(module, LLVMTypeOf(bytes), "bitcode");
+  LLVMSetInitializer(global, bytes);
+  LLVMSetGlobalConstant(global, 1);
+  LLVMSetLinkage(global, LLVMPrivateLinkage);
+  LLVMSetSection(global, ".llvmbc");
+}
+
 /// It changes the module.
 std::string generate(LLVMModuleRef module, LLVMTargetMachineRef machine, LLVMCodeGenFileType type) {
   LLVMMemoryBufferRef written = nullptr;
@@ -119,6 +131,9 @@ std::string compile_llvm(const LlvmMachine& machine, const std::string& module_t
   const Machine generator = create(machine);
   const Module module = parse(context.get(), module_text, generator.get());
   optimize(module.get(), generator.get());
+  // Printing the assembly leaves marks in the context, which would get into the bitcode.
+  const Buffer bitcode(machine.embeds_bitcode ? LLVMWriteBitcodeToMemoryBuffer(module.get())
+                                              : nullptr);
   if (output.source != nullptr) {
     write(output.source, Message(LLVMPrintModuleToString(module.get())).get());
   }
@@ -128,6 +143,7 @@ std::string compile_llvm(const LlvmMachine& machine, const std::string& module_t
     const Module copy(LLVMCloneModule(module.get()));
     write(output.assembly, generate(copy.get(), printer.get(), LLVMAssemblyFile));
   }
+  if (bitcode) embed_bitcode(module.get(), bitcode);
   std::string code = generate(module.get(), generator.get(),
                               machine.is_textual ? LLVMAssemblyFile : LLVMObjectFile);
   if (!errors.empty()) fail(errors);

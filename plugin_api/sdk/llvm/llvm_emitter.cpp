@@ -26,8 +26,8 @@ std::string label(std::string_view kind, std::uint32_t position) {
 
 }  // namespace
 
-LlvmEmitter::LlvmEmitter(const tg_target& target, const tg_kernel& kernel)
-    : target_(target), kernel_(kernel) {
+LlvmEmitter::LlvmEmitter(const tg_target& target, const tg_kernel& kernel, int stack_space)
+    : target_(target), kernel_(kernel), stack_space_(stack_space) {
   if (target.max_group_invocations != 1) multiples_ = known_multiples(kernel);
 }
 
@@ -82,8 +82,10 @@ LlvmValue LlvmEmitter::shuffle(int dtype, const LlvmValue& first, const LlvmValu
 }
 
 LlvmValue LlvmEmitter::allocate(const std::string& type, int alignment) {
-  LlvmValue memory{"ptr", "%" + new_name()};
-  allocations_ += memory.name + " = alloca " + type + ", align " + std::to_string(alignment) + "\n";
+  const std::string space = "addrspace(" + std::to_string(stack_space_) + ")";
+  LlvmValue memory{stack_space_ == 0 ? "ptr" : "ptr " + space, "%" + new_name()};
+  allocations_ += memory.name + " = alloca " + type + ", align " + std::to_string(alignment) +
+                  ", " + space + "\n";
   return memory;
 }
 

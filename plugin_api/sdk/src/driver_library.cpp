@@ -15,14 +15,22 @@ std::atomic<bool> was_forked = false;
 
 }  // namespace
 
-DriverLibrary::DriverLibrary(std::string file, std::string remedy)
-    : file_(std::move(file)),
-      remedy_(std::move(remedy)),
-      handle_(dlopen(file_.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-  if (handle_ == nullptr) throw Failure(TG_NO_DEVICE, dlerror() + ("; " + remedy_));
+DriverLibrary::DriverLibrary(const std::vector<std::string>& files, std::string remedy)
+    : remedy_(std::move(remedy)) {
+  std::string causes;
+  for (const int loaded_only : {RTLD_NOLOAD, 0}) {
+    for (auto file = files.begin(); file != files.end() && handle_ == nullptr; ++file) {
+      file_ = *file;
+      handle_ = dlopen(file->c_str(), RTLD_NOW | RTLD_LOCAL | loaded_only);
+      if (handle_ == nullptr && loaded_only == 0) causes.append(dlerror()).append("; ");
+    }
+  }
+  if (handle_ == nullptr) throw Failure(TG_NO_DEVICE, causes + remedy_);
   [[maybe_unused]] static const int once =
       pthread_atfork(nullptr, nullptr, [] { was_forked = true; });
 }
+
+bool DriverLibrary::has(const char* name) const { return dlsym(handle_, name) != nullptr; }
 
 void* DriverLibrary::address(const char* name) const {
   if (void* found = dlsym(handle_, name)) return found;

@@ -14,6 +14,8 @@ struct LlvmMachine {
   std::string features;
   /// Whether its code is assembly text, as PTX is, and has no object file.
   bool is_textual = false;
+  /// Whether the optimised IR goes into the section .llvmbc, as with clang's -fembed-bitcode.
+  bool embeds_bitcode = false;
 };
 
 /// Makes LLVM throw a Failure where it would end the process. Call it before any other use of LLVM.

@@ -23,7 +23,8 @@ struct LlvmValue {
 /// memory must be aligned to its binding_alignment, so that vectors can move whole.
 class LlvmEmitter {
  public:
-  LlvmEmitter(const tg_target& target, const tg_kernel& kernel);
+  /// `stack_space` is the address space of the machine's stack.
+  LlvmEmitter(const tg_target& target, const tg_kernel& kernel, int stack_space = 0);
   virtual ~LlvmEmitter() = default;
 
   /// The function's blocks, without braces.
@@ -95,6 +96,7 @@ class LlvmEmitter {
 
   const tg_target& target_;
   const tg_kernel& kernel_;
+  int stack_space_;
   std::vector<std::uint64_t> multiples_;
   std::vector<LlvmValue> values_;
   std::string allocations_;
