@@ -6,6 +6,7 @@ option(TG_WERROR "Treat warnings as errors" OFF)
 # The folder plugins/NAME is built if TG_PLUGIN_<NAME> is on.
 include(CMakeDependentOption)
 option(TG_WITH_LLVM "Allow the plugins that need LLVM" ON)
+cmake_dependent_option(TG_PLUGIN_AMD "Build the AMD plugin" ON TG_WITH_LLVM OFF)
 cmake_dependent_option(TG_PLUGIN_CPU "Build the CPU plugin" ON TG_WITH_LLVM OFF)
 cmake_dependent_option(TG_PLUGIN_CUDA "Build the CUDA plugin" ON TG_WITH_LLVM OFF)
 option(TG_PLUGIN_OPENCL "Build the OpenCL plugin" ON)

@@ -24,6 +24,9 @@ data_needs=("dataset-fashion-mnist file /usr/share/datasets/fashion-mnist/train-
 test_needs=(
   "${data_needs[@]}"
   "clang-22 command clang++-22"
+  "liblld-22-dev file /usr/lib/llvm-22/lib/liblldELF.a"
+  "libamdhip64-dev header hip/hip_runtime_api.h"
+  "libboost-context1.81-dev library libboost_context.so"
   "opencl-c-headers header CL/cl.h"
   "pocl-opencl-icd file /etc/OpenCL/vendors/pocl.icd"
   "ocl-icd-libopencl1 library libOpenCL.so.1"
