@@ -1,0 +1,28 @@
+#pragma once
+
+// Files for tg's optional libraries, which see only the public headers. Each failure is an Error
+// that names the path and the cause.
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tg/export.hpp"
+
+namespace tg::detail {
+
+struct FileContents {
+  std::span<const std::byte> bytes;
+  /// Keeps the bytes alive.
+  std::shared_ptr<void> owner;
+};
+
+/// A regular file, mapped if the system allows that.
+TG_API FileContents read_whole_file(const std::string& path);
+/// Writes the parts one after another. What was there stays until all of them are written.
+TG_API void write_whole_file(const std::string& path,
+                             const std::vector<std::span<const std::byte>>& parts);
+
+}  // namespace tg::detail
