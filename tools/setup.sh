@@ -20,9 +20,15 @@ build_needs=(
   "nlohmann-json3-dev header nlohmann/json.hpp"
   "zlib1g-dev header zlib.h"
 )
+onnx_needs=(
+  "libonnx-dev header onnx/onnx.proto"
+  "libprotobuf-dev header google/protobuf/message_lite.h"
+  "protobuf-compiler command protoc"
+)
 data_needs=("dataset-fashion-mnist file /usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
 test_needs=(
   "${data_needs[@]}"
+  "${onnx_needs[@]}"
   "clang-22 command clang++-22"
   "liblld-22-dev file /usr/lib/llvm-22/lib/liblldELF.a"
   "libamdhip64-dev header hip/hip_runtime_api.h"
