@@ -21,8 +21,8 @@ Graph::Graph(const tg_command* commands, std::uint32_t count)
 }
 
 void Graph::add_node(const tg_command& command) {
-  const Handle* before = nodes_.empty() ? nullptr : &nodes_.back();
   const std::size_t edges = nodes_.empty() ? 0 : 1;
+  const Handle* before = edges > 0 ? &nodes_.back() : nullptr;
   Handle node = nullptr;
   if (command.kind == TG_COMMAND_DISPATCH) {
     hip().hipGraphAddKernelNode(&node, graph_.get(), before, edges, &Launch(command).node());

@@ -7,8 +7,8 @@
 
 #include "nvrtc.hpp"
 #include "target.hpp"
+#include "tg/sdk/addresses.hpp"
 #include "tg/sdk/blob.hpp"
-#include "tg/sdk/dtype.hpp"
 #include "tg/sdk/llvm_compiler.hpp"
 
 namespace tg::cuda {
@@ -32,13 +32,8 @@ std::string compile_with_llvm(const Chip& chip, const std::string& module,
       output);
 }
 
-void write_blob(const tg_kernel& kernel, const std::string& entry, const std::string& ptx,
+void write_blob(const sdk::Signature& signature, const std::string& ptx,
                 const tg_compile_output& output) {
-  Signature signature{kernel.binding_count, kernel.scalar_count, std::to_array(kernel.group_size)};
-  for (const tg_inst& inst : sdk::instructions(kernel)) {
-    if (inst.op == TG_OP_SHARED) signature.shared_bytes += padded_bytes(inst);
-  }
-  entry.copy(signature.entry.data(), signature.entry.size() - 1);
   std::string blob;
   sdk::append_bytes(blob, signature);
   sdk::write(output.blob, blob + ptx);
@@ -54,27 +49,22 @@ std::string compile_cuda_c(const Chip& chip, const std::string& source,
 
 }  // namespace
 
-std::uint32_t padded_bytes(const tg_inst& array) {
-  const std::uint64_t bytes = array.imm * sdk::byte_size(array.dtype);
-  return (bytes + memory_alignment - 1) / memory_alignment * memory_alignment;
-}
-
 void compile(const tg_target* target, const tg_kernel* kernel, const tg_compile_output* output) {
   const Chip chip = chip_named(target->arch);
-  // The prefix keeps a kernel's name apart from the words of PTX and of CUDA C.
-  const std::string entry = std::string("tg_") + kernel->name;
+  const auto signature = sdk::Signature::of(*target, *kernel);
+  const std::string entry = signature.entry.data();
   const std::string ptx =
       target->renderer == source_renderer
           ? compile_cuda_c(chip, cuda_source(*target, *kernel, entry), *output)
           : compile_with_llvm(chip, llvm_module(*target, *kernel, entry), *output);
-  write_blob(*kernel, entry, ptx, *output);
+  write_blob(signature, ptx, *output);
 }
 
 void compile_source(const tg_target* target, const char* language, const char* source,
                     const tg_kernel* signature, const tg_compile_output* output) try {
   if (std::string_view(language) != "cuda") throw sdk::Failure(TG_DECLINED, "it is not CUDA C");
-  write_blob(*signature, signature->name, compile_cuda_c(chip_named(target->arch), source, *output),
-             *output);
+  write_blob(sdk::Signature::of(*target, *signature, ""),
+             compile_cuda_c(chip_named(target->arch), source, *output), *output);
 } catch (const sdk::Failure& failure) {
   if (failure.status() != TG_NO_DEVICE) throw;
   throw sdk::Failure(TG_DECLINED, failure.what());

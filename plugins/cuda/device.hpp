@@ -17,10 +17,10 @@ class Device {
   ~Device() { release(queue_.release()); }
 
   tg_buffer* allocate(std::uint64_t bytes) const;
-  void free(tg_buffer* buffer) const;
+  static void free(tg_buffer* buffer) { sdk::delete_buffer(buffer); }
   /// Declines all but aligned memory of this device.
   tg_buffer* import_memory(const tg_native_memory& memory) const;
-  static void export_memory(const tg_buffer* buffer, tg_native_memory& memory);
+  static void export_memory(tg_buffer* buffer, tg_native_memory& memory);
   void memory_info(std::uint64_t& free_bytes, std::uint64_t& total_bytes) const;
 
   tg_program* load(std::string_view blob) const;
@@ -38,7 +38,7 @@ class Device {
   /// If the context is gone, so is all that it held.
   template <typename Object>
   void release(Object* object) const {
-    if (const Owned current = context_.try_enter()) delete object;
+    if (const Entered current = context_.try_enter()) delete object;
   }
 
   Found found_;

@@ -1,32 +1,17 @@
 #include "driver.hpp"
 
-#include <dlfcn.h>
-#include <pthread.h>
-
-#include <atomic>
-
 #include "tg/sdk/entry.hpp"
 
 namespace tg::cuda {
 namespace {
 
-std::atomic<bool> is_forked_child = false;
-
 Driver open_driver() {
-  void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr)
-    throw sdk::Failure(TG_NO_DEVICE, std::string(dlerror()) + "; install NVIDIA's driver");
-  const auto find = [&](auto& call) {
-    call.unchecked = reinterpret_cast<decltype(call.unchecked)>(dlsym(library, call.name));
-    if (call.unchecked != nullptr) return;
-    throw sdk::Failure(TG_NO_DEVICE, std::string("libcuda.so.1 lacks ") + call.name +
-                                         "; install a driver for CUDA 12.0 or later");
-  };
+  const sdk::DriverLibrary library("libcuda.so.1",
+                                   "install NVIDIA's driver, for CUDA 12.0 or later");
   Driver driver;
-#define TG_FIND(name, ...) find(driver.name);
+#define TG_FIND(name, ...) library.find(driver.name);
   TG_CUDA_CALLS(TG_FIND)
 #undef TG_FIND
-  pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
   return driver;
 }
 
@@ -48,21 +33,19 @@ tg_status status_of(Result code) {
   }
 }
 
-Result leave_context(Handle context) { return cu().cuCtxPopCurrent_v2.unchecked(&context); }
-
 }  // namespace
 
 const Driver& cu() {
-  if (is_forked_child) {
-    throw sdk::Failure(
-        TG_DEVICE_LOST,
-        "CUDA was started before this process was forked; fork first, or start a new program");
-  }
+  sdk::require_no_fork("CUDA");
   static const Driver driver = open_driver();
   return driver;
 }
 
-void check(Result code, const char* call, const std::string& detail) {
+void check(Result code, const char* call) {
+  if (code != api::success) check_explaining(code, call, "");
+}
+
+void check_explaining(Result code, const char* call, const std::string& detail) {
   if (code == api::success) return;
   const char* name = nullptr;
   const bool is_named = cu().cuGetErrorName.unchecked(code, &name) == api::success;
@@ -71,22 +54,26 @@ void check(Result code, const char* call, const std::string& detail) {
                                           (detail.empty() ? "" : ": " + detail));
 }
 
+void LeaveContext::operator()(Handle context) const { cu().cuCtxPopCurrent_v2.unchecked(&context); }
+
 Context::Context(int device) : driver_(cu()), device_(device) {
   driver_.cuDevicePrimaryCtxRetain(&handle_, device);
 }
 
 Context::~Context() {
-  if (!is_forked_child) driver_.cuDevicePrimaryCtxRelease_v2.unchecked(device_);
+  if (!sdk::is_forked_from_driver()) driver_.cuDevicePrimaryCtxRelease_v2.unchecked(device_);
 }
 
-Owned Context::enter() const {
+Entered Context::enter() const {
   cu().cuCtxPushCurrent_v2(handle_);
-  return Owned(handle_, {leave_context});
+  return Entered(handle_);
 }
 
-Owned Context::try_enter() const noexcept {
-  if (is_forked_child || driver_.cuCtxPushCurrent_v2.unchecked(handle_) != api::success) return {};
-  return Owned(handle_, {leave_context});
+Entered Context::try_enter() const noexcept {
+  if (sdk::is_forked_from_driver() ||
+      driver_.cuCtxPushCurrent_v2.unchecked(handle_) != api::success)
+    return {};
+  return Entered(handle_);
 }
 
 }  // namespace tg::cuda

@@ -5,19 +5,16 @@
 #include <string>
 
 #include "api.hpp"
+#include "tg/sdk/driver_library.hpp"
 
 namespace tg::cuda {
 
 /// Throws a Failure that names the call and the code, unless that is success.
-void check(Result code, const char* call, const std::string& detail = "");
+void check(Result code, const char* call);
+void check_explaining(Result code, const char* call, const std::string& detail);
 
 template <typename... Args>
-struct Call {
-  const char* name;
-  Result (*unchecked)(Args...) = nullptr;
-
-  void operator()(Args... args) const { check(unchecked(args...), name); }
-};
+using Call = sdk::DriverCall<check, Result(Args...)>;
 
 struct Driver {
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
@@ -29,19 +26,12 @@ struct Driver {
 /// Throws if there is no driver, or in a child that was forked after the driver started.
 const Driver& cu();
 
-struct Release {
-  Result (*call)(Handle) = nullptr;
-  void operator()(Handle handle) const { call(handle); }
-};
-using Owned = std::unique_ptr<Opaque, Release>;
+using Owned = std::shared_ptr<Opaque>;
 
-/// Makes a call whose first argument takes a new object.
-template <typename Create, typename... Args>
-Owned create(const Create& make, const Call<Handle>& destroy, Args... args) {
-  Handle handle = nullptr;
-  make(&handle, args...);
-  return Owned(handle, {destroy.unchecked});
-}
+struct LeaveContext {
+  void operator()(Handle context) const;
+};
+using Entered = std::unique_ptr<Opaque, LeaveContext>;
 
 /// A device's primary context, which other libraries of the process share.
 class Context {
@@ -53,9 +43,9 @@ class Context {
 
   Handle get() const { return handle_; }
   /// Makes it this thread's context while the result lives. The application's own then comes back.
-  [[nodiscard]] Owned enter() const;
+  [[nodiscard]] Entered enter() const;
   /// Likewise, for releasing things, which cannot fail. The result is null if it was not entered.
-  [[nodiscard]] Owned try_enter() const noexcept;
+  [[nodiscard]] Entered try_enter() const noexcept;
 
  private:
   const Driver& driver_;

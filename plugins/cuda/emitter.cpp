@@ -7,56 +7,30 @@
 #include "target.hpp"
 #include "tensor_cores.hpp"
 #include "tg/sdk/dtype.hpp"
-#include "tg/sdk/llvm_emitter.hpp"
+#include "tg/sdk/llvm_gpu_emitter.hpp"
 
 namespace tg::cuda {
 namespace {
 
 using sdk::LlvmValue;
-using Values = std::vector<LlvmValue>;
 
-constexpr const char* global_pointer = "ptr addrspace(1)";
-constexpr const char* shared_pointer = "ptr addrspace(3)";
-
-LlvmValue i32(std::int64_t number) { return {"i32", std::to_string(number)}; }
-
-class Emitter : public sdk::LlvmEmitter {
+class Emitter : public sdk::LlvmGpuEmitter {
  public:
   Emitter(const tg_target& target, const tg_kernel& kernel)
-      : LlvmEmitter(target, kernel), capability_(chip_named(target.arch).capability) {}
+      : LlvmGpuEmitter(target, kernel), capability_(chip_named(target.arch).capability) {}
 
   std::string module(const std::string& entry) {
-    std::string parameters;
-    const auto add = [&](const std::string& declaration, std::uint32_t number) {
-      parameters += (parameters.empty() ? "" : ", ") + declaration + std::to_string(number);
-    };
-    for (std::uint32_t i = 0; i < kernel().binding_count; ++i) {
-      const bool is_written = (kernel().binding_access[i] & TG_WRITE) != 0;
-      add(std::string(global_pointer) + (is_written ? "" : " readonly") + " noalias %data", i);
-    }
-    for (std::uint32_t i = 0; i < kernel().scalar_count; ++i) add("i64 %scalar", i);
-    const auto size = [&](int axis) { return std::to_string(kernel().group_size[axis]); };
     return "@shared_memory = external addrspace(3) global [0 x i8], align " +
            std::to_string(memory_alignment) + "\ndefine ptx_kernel void @" + entry + "(" +
-           parameters + R"() nounwind "no-jump-tables"="true" "nvvm.reqntid"=")" + size(0) + "," +
-           size(1) + "," + size(2) + "\" {\n" + body() + "}\n";
+           parameters() + R"() nounwind "no-jump-tables"="true" "nvvm.reqntid"=")" +
+           group_size_list() + "\" {\n" + body() + "}\n";
   }
 
  private:
   bool emit_own(const tg_inst& inst, const Values& operands, LlvmValue& result) override {
     switch (inst.op) {
-      case TG_OP_SCALAR: result = scalar(inst); break;
       case TG_OP_GROUP_ID: result = id(inst, "ctaid.", target().max_grid[inst.imm]); break;
       case TG_OP_LOCAL_ID: result = id(inst, "tid.", kernel().group_size[inst.imm]); break;
-      case TG_OP_BUFFER: result = {global_pointer, "%data" + std::to_string(inst.imm)}; break;
-      case TG_OP_PRIVATE:
-        result = allocate("[" + std::to_string(padded_bytes(inst)) + " x i8]", memory_alignment);
-        break;
-      case TG_OP_SHARED:
-        result = advance({shared_pointer, "@shared_memory"}, TG_U8, i32(shared_bytes_));
-        shared_bytes_ += padded_bytes(inst);
-        break;
-      case TG_OP_PREFETCH: break;
       case TG_OP_LOAD: loads_[&inst] = operands; return false;
       case TG_OP_STAGE: return copy_in_background(inst, operands);
       case TG_OP_BARRIER:
@@ -70,40 +44,22 @@ class Emitter : public sdk::LlvmEmitter {
         result = call(operands[0].type, inst.op == TG_OP_MAX ? "@llvm.maximum" : "@llvm.minimum",
                       operands);
         break;
-      case TG_OP_SUBGROUP_XOR: result = exchange(inst, operands[0]); break;
       case TG_OP_FRAGMENT_FILL: result = pack(Values(8, operands[0])); break;
       case TG_OP_FRAGMENT_LEFT:
       case TG_OP_FRAGMENT_RIGHT: result = load_factor(inst, operands); break;
       case TG_OP_FRAGMENT_MMA: result = multiply(inst, operands); break;
       case TG_OP_FRAGMENT_STORE: store_sums(inst, operands); break;
-      default: return false;
+      default: return LlvmGpuEmitter::emit_own(inst, operands, result);
     }
     return true;
   }
 
-  LlvmValue scalar(const tg_inst& inst) {
-    const LlvmValue bits = convert("trunc", {"i64", "%scalar" + std::to_string(inst.imm)},
-                                   "i" + std::to_string(sdk::bit_size(inst.dtype)));
-    return convert("bitcast", bits, type_of(inst.dtype));
-  }
-
-  /// Its range lets LLVM simplify the indices that are made of it.
   LlvmValue special_register(const std::string& name, std::uint32_t limit) {
-    return emit("i32", {"call range(i32 0,", std::to_string(limit), ") i32",
-                        "@llvm.nvvm.read.ptx.sreg." + name, "()"});
+    return bounded("@llvm.nvvm.read.ptx.sreg." + name, limit);
   }
 
   LlvmValue id(const tg_inst& inst, const std::string& kind, std::uint32_t limit) {
     return convert("zext", special_register(kind + "xyz"[inst.imm], limit), type_of(inst.dtype));
-  }
-
-  LlvmValue apply(std::string_view operation, const LlvmValue& a, std::int64_t b) {
-    return emit(a.type, {operation, a.typed(), ",", std::to_string(b)});
-  }
-
-  LlvmValue advance(const LlvmValue& pointer, int dtype, const LlvmValue& count) {
-    return emit(pointer.type,
-                {"getelementptr", type_of(dtype), ",", pointer.typed(), ",", count.typed()});
   }
 
   /// cp.async moves 4, 8 or 16 aligned bytes, or else writes as many zeros.
@@ -117,8 +73,7 @@ class Emitter : public sdk::LlvmEmitter {
         (is_masked && load.lanes > 1 && kernel().insts[load.args[2]].op != TG_OP_SPLAT))
       return false;
     LlvmValue wanted = is_masked ? from[2] : constant(TG_BOOL, 1, 1);
-    if (is_masked && load.lanes > 1)
-      wanted = emit("i1", {"extractelement", wanted.typed(), ", i32 0"});
+    if (is_masked && load.lanes > 1) wanted = extract(wanted, "i1", 0);
     call("void",
          std::string("@llvm.nvvm.cp.async.") + (bytes == 16 ? "cg" : "ca") + ".shared.global." +
              std::to_string(bytes) + ".s",
@@ -127,24 +82,9 @@ class Emitter : public sdk::LlvmEmitter {
     return true;
   }
 
-  /// A shuffle moves one word.
-  LlvmValue exchange(const tg_inst& inst, const LlvmValue& value) {
-    const int bits = sdk::bit_size(inst.dtype) * inst.lanes;
-    const int count = (bits + 31) / 32;
-    const std::string exact = "i" + std::to_string(bits);
-    const std::string padded = "i" + std::to_string(32 * count);
-    LlvmValue words = convert("bitcast", convert("zext", convert("bitcast", value, exact), padded),
-                              "<" + std::to_string(count) + " x i32>");
-    for (int i = 0; i < count; ++i) {
-      const LlvmValue own = emit("i32", {"extractelement", words.typed(), ",", i32(i).typed()});
-      const LlvmValue other =
-          call("i32", "@llvm.nvvm.shfl.sync.bfly.i32",
-               {i32(-1), own, constant(TG_U32, 1, inst.imm), i32(warp_size - 1)});
-      words = emit(words.type,
-                   {"insertelement", words.typed(), ",", other.typed(), ",", i32(i).typed()});
-    }
-    return convert("bitcast", convert("trunc", convert("bitcast", words, padded), exact),
-                   value.type);
+  LlvmValue exchange_word(const LlvmValue& word, std::uint32_t mask) override {
+    return call("i32", "@llvm.nvvm.shfl.sync.bfly.i32",
+                {i32(-1), word, i32(mask), i32(warp_size - 1)});
   }
 
   // ---- Fragments ----
@@ -171,15 +111,6 @@ class Emitter : public sdk::LlvmEmitter {
     return registers;
   }
 
-  /// A tile in memory.
-  struct Tile {
-    int dtype;
-    LlvmValue start;
-    LlvmValue pitch;
-    /// Every row starts at a multiple of so many elements.
-    int alignment = 1;
-  };
-
   Tile tile_of(const tg_inst& inst, const Values& operands, int dtype) {
     const int pitch = static_cast<int>(operands.size()) - 1;
     int alignment = static_cast<int>(memory_alignment) / sdk::byte_size(dtype);
@@ -189,13 +120,6 @@ class Emitter : public sdk::LlvmEmitter {
 
   TensorCore core_of(const tg_inst& inst) const {
     return tensor_core(capability_, target().fragments[inst.imm]);
-  }
-
-  LlvmValue element_of(const Tile& tile, const LlvmValue& row, const LlvmValue& column) {
-    const LlvmValue down =
-        emit(tile.pitch.type,
-             {"mul", convert("zext", row, tile.pitch.type).typed(), ",", tile.pitch.name});
-    return advance(advance(tile.start, tile.dtype, down), tile.dtype, column);
   }
 
   /// The address of each of the lane's elements, followed by its alignment.
@@ -245,11 +169,7 @@ class Emitter : public sdk::LlvmEmitter {
         continue;
       }
       LlvmValue pair{"<2 x i16>", "poison"};
-      for (const int half : {0, 1}) {
-        pair =
-            emit(pair.type, {"insertelement", pair.typed(), ",",
-                             emit("i16", {"load i16,", *place++}).typed(), ",", i32(half).typed()});
-      }
+      for (const int half : {0, 1}) pair = insert(pair, emit("i16", {"load i16,", *place++}), half);
       registers.push_back(convert("bitcast", pair, "i32"));
     }
     return pack(registers);
@@ -286,7 +206,6 @@ class Emitter : public sdk::LlvmEmitter {
   /// The operands of each LOAD.
   std::map<const tg_inst*, Values> loads_;
   int capability_;
-  std::uint32_t shared_bytes_ = 0;
 };
 
 }  // namespace

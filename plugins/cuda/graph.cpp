@@ -1,17 +1,15 @@
 #include "graph.hpp"
 
-#include "tg/sdk/entry.hpp"
+#include <span>
 
 namespace tg::cuda {
 namespace {
 
 CopyNode copy_node(const tg_command& copy) {
-  if (copy.kind != TG_COMMAND_COPY)
-    throw sdk::Failure(TG_INVALID_ARGUMENT, "a graph holds only dispatches and copies");
   const std::uint64_t bytes = copy.bindings[0].bytes;
   const auto side = [&](int slot) {
     return CopySide{.memory_type = api::device_memory,
-                    .device = address_of(copy.bindings[slot]),
+                    .device = sdk::address_of(copy.bindings[slot]),
                     .pitch = bytes,
                     .height = 1};
   };
@@ -22,45 +20,37 @@ CopyNode copy_node(const tg_command& copy) {
 }  // namespace tg::cuda
 
 tg_graph::tg_graph(tg::cuda::Handle context, const tg_command* commands, std::uint32_t count)
-    : context_(context), nodes_(count) {
-  using namespace tg::cuda;
-  graph_ = create(cu().cuGraphCreate, cu().cuGraphDestroy, 0U);
-  for (std::uint32_t i = 0; i < count; ++i) {
-    const tg_command& command = command_at(commands, i);
-    const Handle* before = i > 0 ? &nodes_[i - 1].handle : nullptr;
-    const std::size_t edges = i > 0 ? 1 : 0;
-    if (command.kind == TG_COMMAND_DISPATCH) {
-      Launch launch(command);
-      const KernelNode node = launch.node();
-      cu().cuGraphAddKernelNode_v2(&nodes_[i].handle, graph_.get(), before, edges, &node);
-      nodes_[i].arguments = launch.arguments();
-    } else {
-      const CopyNode node = copy_node(command);
-      cu().cuGraphAddMemcpyNode(&nodes_[i].handle, graph_.get(), before, edges, &node, context_);
-    }
-  }
-  executable_ = create(cu().cuGraphInstantiateWithFlags, cu().cuGraphExecDestroy, graph_.get(), 0U);
+    : context_(context) {
+  using tg::cuda::cu;
+  graph_ = tg::sdk::create(cu().cuGraphCreate, cu().cuGraphDestroy, 0);
+  add_nodes(commands, count);
+  executable_ =
+      tg::sdk::create(cu().cuGraphInstantiateWithFlags, cu().cuGraphExecDestroy, graph_.get(), 0);
 }
 
-void tg_graph::patch(const tg_command* commands, std::uint32_t count) try {
+void tg_graph::add_node(const tg_command& command) {
   using namespace tg::cuda;
-  if (count != nodes_.size())
-    throw tg::sdk::Failure(TG_INVALID_ARGUMENT, "the graph has another number of commands");
-  for (std::uint32_t i = 0; i < count; ++i) {
-    const tg_command& command = command_at(commands, i);
-    if (command.kind == TG_COMMAND_DISPATCH) {
-      Launch launch(command);
-      if (launch.arguments() == nodes_[i].arguments) continue;
-      const KernelNode node = launch.node();
-      cu().cuGraphExecKernelNodeSetParams_v2(executable(), nodes_[i].handle, &node);
-      nodes_[i].arguments = launch.arguments();
-    } else {
-      // An address that is the same may yet be another allocation's.
-      const CopyNode node = copy_node(command);
-      cu().cuGraphExecMemcpyNodeSetParams(executable(), nodes_[i].handle, &node, context_);
-    }
+  const auto before = std::span(nodes_).last(nodes_.empty() ? 0 : 1);
+  Handle handle = nullptr;
+  if (command.kind == TG_COMMAND_DISPATCH) {
+    Launch launch(command);
+    const KernelNode node = launch.node();
+    cu().cuGraphAddKernelNode_v2(&handle, graph_.get(), before.data(), before.size(), &node);
+  } else {
+    const CopyNode node = copy_node(command);
+    cu().cuGraphAddMemcpyNode(&handle, graph_.get(), before.data(), before.size(), &node, context_);
   }
-} catch (const tg::sdk::Failure& failure) {
-  if (failure.status() != TG_ERROR) throw;
-  throw tg::sdk::Failure(TG_DECLINED, failure.what());
+  nodes_.push_back(handle);
+}
+
+void tg_graph::update_node(std::uint32_t position, const tg_command& command) {
+  using namespace tg::cuda;
+  if (command.kind == TG_COMMAND_DISPATCH) {
+    Launch launch(command);
+    const KernelNode node = launch.node();
+    cu().cuGraphExecKernelNodeSetParams_v2(executable(), nodes_[position], &node);
+  } else {
+    const CopyNode node = copy_node(command);
+    cu().cuGraphExecMemcpyNodeSetParams(executable(), nodes_[position], &node, context_);
+  }
 }

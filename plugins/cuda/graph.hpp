@@ -1,27 +1,23 @@
-// A replay as a CUDA graph: a chain of nodes, which are patched where a launch differs from the
-// last.
+// A replay as a CUDA graph.
 #pragma once
 
 #include "commands.hpp"
+#include "tg/sdk/stream.hpp"
 
 /// The caller has entered the context.
-struct tg_graph {
+struct tg_graph : tg::sdk::NodeChain {
  public:
   tg_graph(tg::cuda::Handle context, const tg_command* commands, std::uint32_t count);
 
-  /// Declines if the driver refuses a change. Launches that are under way are not affected.
-  void patch(const tg_command* commands, std::uint32_t count);
   tg::cuda::Handle executable() const { return executable_.get(); }
 
  private:
-  struct Node {
-    tg::cuda::Handle handle = nullptr;
-    tg::cuda::Arguments arguments;
-  };
+  void add_node(const tg_command& command) override;
+  void update_node(std::uint32_t position, const tg_command& command) override;
 
   tg::cuda::Handle context_;
   /// The executable's nodes are named by this one's, so it has to stay.
   tg::cuda::Owned graph_;
   tg::cuda::Owned executable_;
-  std::vector<Node> nodes_;
+  std::vector<tg::cuda::Handle> nodes_;
 };

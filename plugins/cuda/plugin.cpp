@@ -1,4 +1,5 @@
 // CUDA: NVIDIA's GPUs, through the Driver API.
+#include "compiler.hpp"
 #include "device.hpp"
 #include "target.hpp"
 #include "tg/sdk/device_table.hpp"

@@ -1,57 +1,32 @@
-// A stream whose batches have tickets. The caller has entered the context.
+// A device's stream. The caller has entered the context.
 #pragma once
 
-#include <deque>
-#include <functional>
-#include <list>
-#include <mutex>
-
-#include "commands.hpp"
+#include "driver.hpp"
+#include "tg/sdk/stream.hpp"
 
 namespace tg::cuda {
 
-class Queue {
+class Queue : public sdk::Stream {
  public:
   Queue();
 
-  tg_ticket submit(const tg_command* commands, std::uint32_t count, bool timed);
-  /// What `enqueue` adds to the stream is a batch.
-  tg_ticket run(const std::function<void(Handle stream)>& enqueue);
-  /// Whether the ticket completed in time. It may run beside the other calls.
-  bool wait(tg_ticket ticket, std::uint64_t timeout_ns);
-  std::uint64_t elapsed_nanoseconds() const;
+  Handle get() const { return stream_.get(); }
 
  private:
-  using Event = std::shared_ptr<Opaque>;
+  void* staging() const override { return staging_.get(); }
+  void enqueue_dispatch(const tg_command& dispatch) override;
+  void enqueue_copy(std::uint32_t kind, std::uint64_t to, std::uint64_t from,
+                    std::uint64_t bytes) override;
+  void enqueue_on_host(HostCopy& copy) override;
+  Event record(bool timed) override;
+  bool has_happened(const Event& event) const override;
+  void wait_for(const Event& event) const override;
+  float milliseconds_between(const Event& start, const Event& end) const override;
+  void drain() noexcept override;
 
-  /// A copy to or from the staging memory, which the driver's thread makes in the stream's order.
-  struct HostCopy {
-    void* to;
-    const void* from;
-    std::size_t bytes;
-  };
-
-  struct Batch {
-    Event end;
-    std::list<HostCopy> copies;
-  };
-
-  tg_ticket run_batch(bool timed, const std::function<void(Batch&)>& fill);
-  Event record(bool timed) const;
-  void enqueue(const tg_command& command, Batch& batch);
-  void transfer(const tg_command& command, Batch& batch);
-  /// Forgets the batches that are complete. The caller holds the lock.
-  void retire();
-
+  const Driver& driver_;
   Owned stream_;
-  /// Pinned memory. With any other, the driver's transfers would wait for the stream.
-  std::unique_ptr<void, Result (*)(void*)> staging_;
-  /// The start and end of the latest timed batch.
-  std::array<Event, 2> timed_;
-
-  std::mutex mutex_;
-  tg_ticket completed_ = 0;
-  std::deque<Batch> pending_;
+  std::shared_ptr<void> staging_;
 };
 
 }  // namespace tg::cuda

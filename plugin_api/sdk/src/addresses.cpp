@@ -33,13 +33,14 @@ std::uint32_t padded_bytes(const tg_inst& array, std::uint32_t alignment) {
   return round_up(array.imm * byte_size(array.dtype), alignment);
 }
 
-Signature Signature::of(const tg_target& target, const tg_kernel& kernel) {
+Signature Signature::of(const tg_target& target, const tg_kernel& kernel,
+                        const std::string& prefix) {
   Signature signature{kernel.binding_count, kernel.scalar_count, std::to_array(kernel.group_size)};
   for (const tg_inst& inst : instructions(kernel)) {
     if (inst.op == TG_OP_SHARED)
       signature.shared_bytes += padded_bytes(inst, target.binding_alignment);
   }
-  (std::string("tg_") + kernel.name).copy(signature.entry.data(), signature.entry.size() - 1);
+  (prefix + kernel.name).copy(signature.entry.data(), signature.entry.size() - 1);
   return signature;
 }
 

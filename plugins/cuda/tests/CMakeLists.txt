@@ -9,11 +9,11 @@ if(NOT (CUDA_INCLUDE_DIR AND CUDA_STUB AND CUDA_PTXAS))
   return()
 endif()
 
-# It is not in lib/, where other programs would find it.
+include(../../tests/stand_in/StandIn.cmake)
+
 file(GLOB sources CONFIGURE_DEPENDS stand_in/*.cpp)
-add_library(cuda_stand_in SHARED ${sources})
-set_target_properties(cuda_stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1
-                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/driver)
+tg_add_stand_in(cuda ${sources})
+set_target_properties(cuda_stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 target_include_directories(cuda_stand_in SYSTEM PUBLIC ${CUDA_INCLUDE_DIR})
 
 tg_add_test(cuda . tg::core cuda_stand_in ${CMAKE_DL_LIBS})
@@ -21,35 +21,30 @@ target_compile_definitions(test_cuda PRIVATE TG_CUDA_STUB="${CUDA_STUB}")
 add_dependencies(test_cuda tg_cuda tg_cpu)
 
 set(libraries ${CMAKE_CURRENT_BINARY_DIR}/driver:${CUDA_INCLUDE_DIR}/../lib)
-function(tg_set_up_cuda_test name labels)
-  set_tests_properties(${name} PROPERTIES LABELS "${labels}" FAIL_REGULAR_EXPRESSION "rule is broken"
-    ENVIRONMENT "LD_LIBRARY_PATH=${libraries};DEV=NV;TG_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache")
-endfunction()
-function(tg_add_cuda_test name labels)
-  add_test(NAME ${name} COMMAND ${ARGN})
-  tg_set_up_cuda_test(${name} "${labels}")
-endfunction()
-tg_set_up_cuda_test(cuda driver)
+set(stand_in_environment LD_LIBRARY_PATH=${libraries} DEV=NV)
+tg_stand_in_test(cuda driver)
 
 # The stand-in's devices are sm_90, sm_75 and sm_120.
-tg_add_cuda_test(conformance_cuda driver tg-conformance NV --quick)
-tg_add_cuda_test(conformance_cuda_whole "driver;slow" tg-conformance NV)
-tg_add_cuda_test(conformance_cuda_nvrtc "driver;slow" tg-conformance NV:CUDA --timeout 600)
+tg_stand_in_test(conformance_cuda driver tg-conformance NV --quick)
+tg_stand_in_test(conformance_cuda_whole "driver;slow" tg-conformance NV)
+tg_stand_in_test(conformance_cuda_nvrtc "driver;slow" tg-conformance NV:CUDA --timeout 600)
 foreach(dev 1::sm_70 1::sm_75 0::sm_80 2::sm_120)
   string(REGEX REPLACE .*: "" arch ${dev})
-  tg_add_cuda_test(conformance_cuda_${arch} "driver;slow" tg-conformance NV:${dev})
+  tg_stand_in_test(conformance_cuda_${arch} "driver;slow" tg-conformance NV:${dev})
 endforeach()
-tg_add_cuda_test(cuda_mnist "driver;slow" tg-mnist --steps 2 --batch 8 --test-samples 8)
+tg_stand_in_test(cuda_mnist "driver;slow" tg-mnist --steps 2 --batch 8 --test-samples 8)
 
 set(assemble ${CMAKE_CURRENT_SOURCE_DIR}/assemble.sh ${CUDA_PTXAS} $<TARGET_FILE:tg-conformance>)
 foreach(arch sm_70 sm_75 sm_80 sm_90 sm_120)
-  tg_add_cuda_test(cuda_ptxas_${arch} driver ${assemble} NV::${arch} --quick
+  tg_stand_in_test(cuda_ptxas_${arch} driver ${assemble} NV::${arch} --quick
                    abilities/fragments/* abilities/subgroups/* opcodes/f16*)
-  tg_add_cuda_test(cuda_ptxas_${arch}_whole "driver;slow" ${assemble} NV::${arch})
+  tg_stand_in_test(cuda_ptxas_${arch}_whole "driver;slow" ${assemble} NV::${arch})
 endforeach()
-tg_add_cuda_test(cuda_ptxas_nvrtc "driver;slow" ${assemble} NV:CUDA:sm_90 --quick)
-tg_add_cuda_test(cuda_workloads "driver;slow" ${CMAKE_CURRENT_SOURCE_DIR}/workloads.sh ${CUDA_PTXAS}
+tg_stand_in_test(cuda_ptxas_nvrtc "driver;slow" ${assemble} NV:CUDA:sm_90 --quick)
+tg_stand_in_test(cuda_workloads "driver;slow" ${CMAKE_CURRENT_SOURCE_DIR}/workloads.sh ${CUDA_PTXAS}
                  $<TARGET_FILE:tg-bench> $<TARGET_FILE:test_cuda>)
+
+tg_add_missing_driver_test(cuda "libcuda.so.1: file too short" libcuda.so.1)
 
 # The stub is what a machine with the toolkit and no driver may find.
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/stub)

@@ -7,44 +7,24 @@
 
 #include "../api.hpp"
 #include "catch.hpp"
+#include "declarations.hpp"
+
+namespace stand_in {
+
+template <typename Theirs>
+constexpr bool stands_for<tg::cuda::Opaque, Theirs> = std::is_class_v<Theirs>;
+template <>
+constexpr bool stands_for<tg::cuda::KernelNode, CUDA_KERNEL_NODE_PARAMS_v2> = true;
+template <>
+constexpr bool stands_for<tg::cuda::CopyNode, CUDA_MEMCPY3D> = true;
+
+}  // namespace stand_in
 
 namespace tg::cuda {
 namespace {
 
-/// Whether the two are passed alike. Our enumerations are int, and our handles are of one type.
-template <typename Ours, typename Theirs>
-constexpr bool is_alike() {
-  if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs>) {
-    using Our = std::remove_pointer_t<Ours>;
-    using Their = std::remove_pointer_t<Theirs>;
-    if constexpr (std::is_same_v<Our, Opaque>) {
-      return std::is_class_v<Their>;
-    } else {
-      return std::is_const_v<Our> == std::is_const_v<Their> &&
-             is_alike<std::remove_const_t<Our>, std::remove_const_t<Their>>();
-    }
-  } else if constexpr (std::is_enum_v<Theirs>) {
-    return std::is_same_v<Ours, int> && sizeof(Theirs) == sizeof(int);
-  } else if constexpr (std::is_integral_v<Ours> && std::is_integral_v<Theirs>) {
-    return sizeof(Ours) == sizeof(Theirs) && std::is_signed_v<Ours> == std::is_signed_v<Theirs>;
-  } else if constexpr (std::is_same_v<Ours, KernelNode>) {
-    return std::is_same_v<Theirs, CUDA_KERNEL_NODE_PARAMS_v2>;
-  } else if constexpr (std::is_same_v<Ours, CopyNode>) {
-    return std::is_same_v<Theirs, CUDA_MEMCPY3D>;
-  } else {
-    return std::is_same_v<Ours, Theirs>;
-  }
-}
-
-template <typename... Ours>
-struct Parameters {
-  template <typename Status, typename... Theirs>
-  static constexpr bool match(Status (* /*call*/)(Theirs...)) {
-    return is_alike<Result, Status>() && (is_alike<Ours, Theirs>() && ...);
-  }
-};
-
-#define TG_MATCH(name, ...) static_assert(Parameters<__VA_ARGS__>::match(decltype (&name)()));
+#define TG_MATCH(name, ...) \
+  static_assert(stand_in::is_alike<Result(__VA_ARGS__), decltype(name)>());
 TG_CUDA_CALLS(TG_MATCH)
 TG_NVRTC_CALLS(TG_MATCH)
 

@@ -61,8 +61,7 @@ std::uint64_t Memory::allocate(std::size_t bytes) {
   require(bytes > 0, "an allocation has bytes");
   if (!is_on_host_ && bytes > free_bytes()) throw Status{vendor.out_of_memory};
   std::vector<std::byte> fresh(bytes, std::byte{0xFF});
-  const std::uint64_t address =
-      is_on_host_ ? reinterpret_cast<std::uintptr_t>(fresh.data()) : next_address;
+  const std::uint64_t address = is_on_host_ ? address_of(fresh.data()) : next_address;
   next_address += (bytes / 256 + 2) * 256;
   blocks_[address].bytes = std::move(fresh);
   return address;

@@ -77,6 +77,10 @@ class Objects {
   std::map<const void*, std::shared_ptr<Counted>> objects_;
 };
 
+inline std::uint64_t address_of(const void* pointer) {
+  return reinterpret_cast<std::uintptr_t>(pointer);
+}
+
 /// An allocation; empty where there is none.
 struct Region {
   std::uint64_t base = 0;

@@ -15,6 +15,11 @@ struct Device {
   Memory pinned{true};
   Objects objects;
 
+  void* pin(std::size_t bytes, unsigned flags) {
+    require(flags == 0, "pinned memory has no flags");
+    return pinned.bytes_at(pinned.allocate(bytes), 1);
+  }
+
   bool is_empty() const { return memory.empty() && pinned.empty() && objects.empty(); }
 };
 

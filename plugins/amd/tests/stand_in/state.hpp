@@ -36,10 +36,6 @@ hipError_t destroy(Kind* handle) {
   });
 }
 
-inline std::uint64_t address_of(const void* pointer) {
-  return reinterpret_cast<std::uintptr_t>(pointer);
-}
-
 /// Checks a copy on the current device, which the result makes.
 Work copy_of(void* to, const void* from, std::size_t bytes, hipMemcpyKind kind);
 

@@ -37,10 +37,7 @@ hipError_t hipMalloc(void** pointer, std::size_t bytes) {
 }
 
 hipError_t hipHostMalloc(void** pointer, std::size_t bytes, unsigned flags) {
-  return call([&] {
-    require(flags == hipHostMallocDefault, "pinned memory has no flags");
-    *pointer = std::bit_cast<void*>(current().pinned.allocate(bytes));
-  });
+  return call([&] { *pointer = current().pin(bytes, flags); });
 }
 
 hipError_t hipFree(void* pointer) { return release(&Device::memory, pointer); }

@@ -1,6 +1,5 @@
 // Devices, contexts and errors.
 #include <cstdio>
-#include <mutex>
 
 #include "state.hpp"
 
@@ -15,7 +14,7 @@ thread_local std::size_t context_depth = 0;
 CUctx_st& device_at(CUdevice device) {
   // The first has the figures of an H100. They outlive the destructors of a program's globals.
   static auto& devices = *new std::array<CUctx_st, device_count>{
-      {{0, 90, 227 << 10}, {1, 75, 64 << 10}, {2, 120, 99 << 10}}};
+      {{{}, 0, 90, 227 << 10}, {{}, 1, 75, 64 << 10}, {{}, 2, 120, 99 << 10}}};
   require(is_initialized, "cuInit comes first", CUDA_ERROR_NOT_INITIALIZED);
   require(device >= 0 && device < device_count, "the device exists", CUDA_ERROR_INVALID_DEVICE);
   return devices[device];
@@ -35,32 +34,22 @@ int attribute_of(const CUctx_st& device, CUdevice_attribute attribute) {
 
 }  // namespace
 
-Controls& controls() {
-  static Controls controls;
-  return controls;
-}
+const Vendor vendor{"CUDA",
+                    CUDA_ERROR_INVALID_VALUE,
+                    CUDA_ERROR_INVALID_HANDLE,
+                    CUDA_ERROR_OUT_OF_MEMORY,
+                    CUDA_ERROR_LAUNCH_FAILED,
+                    CUDA_ERROR_NOT_READY};
 
-void require(bool condition, const std::string& rule, CUresult code) {
-  if (condition) return;
-  std::fprintf(stderr, "CUDA stand-in: a rule is broken: %s\n", rule.c_str());
-  throw Status{code};
-}
-
-CUresult call(const Work& body) try {
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
-  body();
-  return CUDA_SUCCESS;
-} catch (const Status& status) {
-  return status.code;
-}
-
-CUctx_st& current(bool releases) {
+CUctx_st& context() {
   require(context_depth > 0 && context_stack[context_depth - 1]->references > 0,
           "the thread has a live context", CUDA_ERROR_INVALID_CONTEXT);
-  CUctx_st& context = *context_stack[context_depth - 1];
-  if (context.fault != CUDA_SUCCESS && !releases) throw Status{context.fault};
-  return context;
+  return *context_stack[context_depth - 1];
+}
+
+Device& current() {
+  if (context().fault != 0) throw Status{context().fault};
+  return context();
 }
 
 }  // namespace stand_in
@@ -123,9 +112,8 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
     CUctx_st& context = device_at(device);
     require(context.references > 0, "the context is retained", CUDA_ERROR_INVALID_CONTEXT);
     if (--context.references > 0) return;
-    const bool is_empty =
-        context.objects.empty() && context.allocations.empty() && context.pinned.empty();
-    context = {context.ordinal, context.capability, context.shared_bytes};
+    const bool is_empty = context.is_empty();
+    static_cast<Device&>(context) = {};
     require(is_empty, "nothing leaks into a context that others may share");
   });
 }
@@ -139,7 +127,7 @@ CUresult cuCtxPushCurrent(CUcontext context) {
 
 CUresult cuCtxPopCurrent(CUcontext* context) {
   return call([&] {
-    *context = &current(true);
+    *context = &stand_in::context();
     --context_depth;
   });
 }
@@ -152,7 +140,7 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdev
   return call([&] {
     require(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, "the attribute is implemented");
     for (int device = 0; device < device_count; ++device) {
-      if (device_at(device).region_at(address).bytes.empty()) continue;
+      if (device_at(device).memory.region_at(address).bytes.empty()) continue;
       *static_cast<int*>(value) = device;
       return;
     }

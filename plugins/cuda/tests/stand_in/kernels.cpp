@@ -1,51 +1,36 @@
 // Modules, launches and graphs.
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
-#include <fstream>
 
 #include "state.hpp"
 
-struct CUfunc_st : stand_in::Object {
+struct CUfunc_st : stand_in::Counted {
   ptx::Kernel kernel;
   unsigned shared_limit = 48 << 10;
 };
 
-struct CUmod_st : stand_in::Object {
+struct CUmod_st : stand_in::Counted {
   CUfunction function = nullptr;
 };
 
-struct CUgraphNode_st {
-  /// Null for a copy.
-  CUfunction function = nullptr;
-  stand_in::Work work;
-};
-
-/// Only a chain is implemented.
-struct CUgraph_st : stand_in::Object {
-  std::deque<CUgraphNode_st> nodes;
-};
-
-struct CUgraphExec_st : stand_in::Object {
-  CUgraph graph = nullptr;
-  std::map<CUgraphNode, stand_in::Work> work;
-};
+struct CUgraphNode_st : stand_in::Node {};
+struct CUgraph_st : stand_in::Graph<CUgraphNode_st> {};
+struct CUgraphExec_st : stand_in::Executable<CUgraph_st> {};
 
 namespace stand_in {
 namespace {
 
-/// With this folder set, modules are written there and nothing runs, so all results are wrong. It
-/// gathers the kernels of work that is too large to interpret.
-const char* gathering_folder() { return std::getenv("TG_STAND_IN_GATHERS"); }
-
 void run_kernel(CUfunction function, const ptx::Launch& launch) {
-  if (gathering_folder() != nullptr) return;
+  if (is_gathering()) return;
   if (controls().kernels_fail) throw Status{CUDA_ERROR_LAUNCH_FAILED};
-  CUctx_st& context = current();
+  Memory& memory = current().memory;
   const ptx::Kernel& kernel = find(function)->kernel;
   try {
-    ptx::run(kernel, launch, [&](ptx::Word address) { return context.region_at(address); });
+    ptx::run(kernel, launch, [&](ptx::Word address) {
+      const Region region = memory.region_at(address);
+      return ptx::Region{region.base, region.bytes};
+    });
   } catch (const ptx::Error& error) {
     require(false, kernel.name + ", " + error.what());
   }
@@ -88,28 +73,10 @@ Work copy_of(const CUDA_MEMCPY3D& copy, CUcontext context) {
                      copy.WidthInBytes);
 }
 
-CUgraphNode append_node(CUgraph graph, std::span<const CUgraphNode> before, CUgraphNode_st node) {
-  auto& nodes = find(graph)->nodes;
-  require(nodes.empty() ? before.empty() : before.size() == 1 && before[0] == &nodes.back(),
-          "each node depends on the one before");
-  return &nodes.emplace_back(std::move(node));
-}
-
-void update_node(CUgraphExec executable, CUgraphNode node, CUgraphNode_st fresh) {
-  find(find(executable)->graph);
-  require(executable->work.contains(node) && node->function == fresh.function,
-          "an update keeps a node of the graph what it is");
-  if (controls().graph_updates_fail) throw Status{CUDA_ERROR_INVALID_VALUE};
-  executable->work[node] = std::move(fresh.work);
-}
-
 ptx::Kernel assemble(const char* text, std::span<char> log) try {
   if (controls().compiles_fail) throw ptx::Error("the assembler was told to fail");
   ptx::Kernel kernel = ptx::parse(text);
-  if (const char* folder = gathering_folder()) {
-    const std::size_t hash = std::hash<std::string_view>{}(text);
-    std::ofstream(folder + ("/" + kernel.name) + "-" + std::to_string(hash) + ".ptx") << text;
-  }
+  gather(kernel.name, ".ptx", text);
   return kernel;
 } catch (const ptx::Error& error) {
   std::snprintf(log.data(), log.size(), "%s", error.what());
@@ -130,8 +97,8 @@ CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned count,
     ptx::Kernel kernel =
         assemble(static_cast<const char*>(image),
                  {static_cast<char*>(values[0]), std::bit_cast<std::size_t>(values[1])});
-    if (kernel.version > controls().newest_ptx) throw Status{CUDA_ERROR_UNSUPPORTED_PTX_VERSION};
-    require(kernel.capability <= current().capability && kernel.parameters <= 4096 / 8,
+    if (kernel.version > controls().newest_code) throw Status{CUDA_ERROR_UNSUPPORTED_PTX_VERSION};
+    require(kernel.capability <= context().capability && kernel.parameters <= 4096 / 8,
             "the kernel suits the device", CUDA_ERROR_INVALID_PTX);
     add(&add(module).function).kernel = std::move(kernel);
   });
@@ -146,8 +113,8 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 
 CUresult cuModuleUnload(CUmodule module) {
   return call([&] {
-    current(true).objects.erase(find(module, true)->function);
-    current(true).objects.erase(module);
+    context().objects.remove(context().objects.find(module)->function);
+    context().objects.remove(module);
   });
 }
 
@@ -161,7 +128,7 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfuncti
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
   return call([&] {
     require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value >= 0 &&
-                value <= current().shared_bytes,
+                value <= context().shared_bytes,
             "the device has the shared memory");
     find(function)->shared_limit = value;
   });
@@ -171,8 +138,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void** parameters, void** extra) {
   return call([&] {
-    find(stream)->queue.push_back(kernel_launch({function, grid_x, grid_y, grid_z, block_x, block_y,
-                                                 block_z, shared_bytes, parameters, extra}));
+    find(stream)->work.push_back(kernel_launch({function, grid_x, grid_y, grid_z, block_x, block_y,
+                                                block_z, shared_bytes, parameters, extra}));
   });
 }
 
@@ -185,41 +152,37 @@ CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
 
 CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* before,
                               std::size_t count, const CUDA_KERNEL_NODE_PARAMS* launch) {
-  return call(
-      [&] { *node = append_node(graph, {before, count}, {launch->func, kernel_launch(*launch)}); });
+  return call([&] {
+    *node = find(graph)->append({before, count}, {launch->func, kernel_launch(*launch)});
+  });
 }
 
 CUresult cuGraphAddMemcpyNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* before,
                               std::size_t count, const CUDA_MEMCPY3D* copy, CUcontext context) {
   return call(
-      [&] { *node = append_node(graph, {before, count}, {nullptr, copy_of(*copy, context)}); });
+      [&] { *node = find(graph)->append({before, count}, {nullptr, copy_of(*copy, context)}); });
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
                                      unsigned long long flags) {
   return call([&] {
     require(flags == 0, "a graph has no flags");
-    add(executable).graph = graph;
-    for (CUgraphNode_st& node : find(graph)->nodes) (*executable)->work[&node] = node.work;
+    add(executable).instantiate(graph);
   });
 }
 
 CUresult cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode node,
                                         const CUDA_KERNEL_NODE_PARAMS* launch) {
-  return call([&] { update_node(executable, node, {launch->func, kernel_launch(*launch)}); });
+  return call([&] { find(executable)->update(node, {launch->func, kernel_launch(*launch)}); });
 }
 
 CUresult cuGraphExecMemcpyNodeSetParams(CUgraphExec executable, CUgraphNode node,
                                         const CUDA_MEMCPY3D* copy, CUcontext context) {
-  return call([&] { update_node(executable, node, {nullptr, copy_of(*copy, context)}); });
+  return call([&] { find(executable)->update(node, {nullptr, copy_of(*copy, context)}); });
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
-  return call([&] {
-    for (CUgraphNode_st& node : find(find(executable)->graph)->nodes)
-      find(stream)->queue.push_back(executable->work.at(&node));
-    ++controls().graph_launches;
-  });
+  return call([&] { find(executable)->launch(*find(stream)); });
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec executable) { return destroy(executable); }

@@ -1,44 +1,25 @@
 // Streams and events.
-#include <chrono>
-
 #include "state.hpp"
 
-struct CUevent_st : stand_in::Object {
-  bool is_timed = false;
-  CUstream stream = nullptr;
-  std::optional<std::chrono::steady_clock::time_point> time;
-};
+struct CUevent_st : stand_in::Event {};
 
 using namespace stand_in;
-
-void CUstream_st::step() {
-  const Work work = std::move(queue.front());
-  queue.pop_front();
-  try {
-    work();
-  } catch (const Status&) {
-    queue.clear();
-    throw Status{current().fault = CUDA_ERROR_LAUNCH_FAILED};
-  }
-}
 
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   return call([&] {
     require(flags <= CU_STREAM_NON_BLOCKING, "a stream's flags are known");
-    add(stream);
+    add(stream).fault = &context().fault;
   });
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-  return call([&] {
-    while (!find(stream)->queue.empty()) stream->step();
-  });
+  return call([&] { find(stream)->drain(); });
 }
 
 CUresult cuStreamDestroy(CUstream stream) { return destroy(stream); }
 
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
-  return call([&] { find(stream)->queue.emplace_back([=] { function(data); }); });
+  return call([&] { find(stream)->work.emplace_back([=] { function(data); }); });
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned flags) {
@@ -46,35 +27,19 @@ CUresult cuEventCreate(CUevent* event, unsigned flags) {
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
-  return call([&] {
-    require(find(event)->stream == nullptr, "recording an event again is implemented");
-    find(stream)->queue.emplace_back(
-        [held = find(event)] { held->time = std::chrono::steady_clock::now(); });
-    event->stream = stream;
-  });
+  return call([&] { find(event)->record(find(stream)); });
 }
 
-/// Each query that fails lets one piece of work run.
 CUresult cuEventQuery(CUevent event) {
-  return call([&] {
-    if (find(event)->time) return;
-    find(event->stream)->step();
-    throw Status{CUDA_ERROR_NOT_READY};
-  });
+  return call([&] { find(event)->query(); });
 }
 
 CUresult cuEventSynchronize(CUevent event) {
-  return call([&] {
-    while (!find(event)->time) find(event->stream)->step();
-  });
+  return call([&] { find(event)->synchronize(); });
 }
 
 CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
-  return call([&] {
-    require(find(start)->is_timed && find(end)->is_timed, "the events are timed");
-    if (!start->time || !end->time) throw Status{CUDA_ERROR_NOT_READY};
-    *milliseconds = std::chrono::duration<float, std::milli>(*end->time - *start->time).count();
-  });
+  return call([&] { *milliseconds = find(start)->milliseconds_to(*find(end)); });
 }
 
 // The header hides the name that drivers before 12.8 have.

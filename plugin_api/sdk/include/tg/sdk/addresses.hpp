@@ -36,10 +36,12 @@ struct Signature {
   std::uint32_t scalars = 0;
   std::array<std::uint32_t, 3> group_size{};
   std::uint32_t shared_bytes = 0;
-  /// Ends in NUL. A prefix keeps it apart from the words of the vendor's languages.
+  /// Ends in NUL.
   std::array<char, 68> entry{};
 
-  static Signature of(const tg_target& target, const tg_kernel& kernel);
+  /// The prefix keeps the entry apart from the words of the vendor's languages.
+  static Signature of(const tg_target& target, const tg_kernel& kernel,
+                      const std::string& prefix = "tg_");
   /// Drops one from the end of a blob, whose start is thus code that the vendor's tools can read.
   static Signature take_last(std::string_view& blob);
 

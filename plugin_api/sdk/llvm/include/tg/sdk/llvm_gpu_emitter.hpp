@@ -40,6 +40,8 @@ class LlvmGpuEmitter : public LlvmEmitter {
     int dtype;
     LlvmValue start;
     LlvmValue pitch;
+    /// Every row starts at a multiple of so many elements.
+    int alignment = 1;
   };
   /// The address of an element. The row and the column are i32.
   LlvmValue element_of(const Tile& tile, const LlvmValue& row, const LlvmValue& column);
