@@ -143,7 +143,23 @@ std::vector<Step> scheduled_steps(const schedule::Kernel& kernel, Program& progr
   return steps;
 }
 
-/// For each kernel, its one step if the plugin claims it, or else none.
+/// One for each stage, or none if a stage has no structured form.
+std::vector<Step> structured_steps(const schedule::Kernel& kernel, Program& program,
+                                   const tg_target& target, const Options& options) {
+  std::vector<Step> steps;
+  for (const Stage& stage : kernel.stages) {
+    const schedule::Kernel alone{.stages = {stage}};
+    std::optional<Step> step = make_structured(alone, name_of(alone), program, target);
+    if (!step) return {};
+    complete(*step, program, target);
+    step->flops = flops_of(alone);
+    if (options.keep_stages) step->structured_text = to_text(alone);
+    steps.push_back(std::move(*step));
+  }
+  return steps;
+}
+
+/// For each kernel, a step for each of its stages if the plugin claims them all, or else none.
 std::vector<std::vector<Step>> claimed_steps(Program& program, const tg_target& target,
                                              const Options& options) {
   std::vector<std::vector<Step>> claimed(program.kernels.size());
@@ -151,14 +167,9 @@ std::vector<std::vector<Step>> claimed_steps(Program& program, const tg_target& 
   std::vector<Step> offers;
   std::vector<std::size_t> origins;
   for (std::size_t i = 0; i < program.kernels.size(); ++i) {
-    const schedule::Kernel& kernel = program.kernels[i];
-    std::optional<Step> step = make_structured(kernel, name_of(kernel), program, target);
-    if (!step) continue;
-    complete(*step, program, target);
-    step->flops = flops_of(kernel);
-    if (options.keep_stages) step->structured_text = to_text(kernel);
-    offers.push_back(std::move(*step));
-    origins.push_back(i);
+    std::vector<Step> steps = structured_steps(program.kernels[i], program, target, options);
+    origins.insert(origins.end(), steps.size(), i);
+    std::ranges::move(steps, std::back_inserter(offers));
   }
   const std::vector<std::optional<tg_claim>> claims = options.offer(offers);
   for (std::size_t i = 0; i < offers.size(); ++i) {
@@ -167,6 +178,9 @@ std::vector<std::vector<Step>> claimed_steps(Program& program, const tg_target& 
     std::ranges::copy(claim->grid, offers[i].grid.begin());
     offers[i].workspace_bytes = claim->workspace_bytes;
     claimed[origins[i]].push_back(std::move(offers[i]));
+  }
+  for (std::size_t i = 0; i < claimed.size(); ++i) {
+    if (claimed[i].size() < program.kernels[i].stages.size()) claimed[i].clear();
   }
   return claimed;
 }

@@ -166,8 +166,16 @@ TEST_CASE_METHOD(Full, "a structured kernel has the form that tg/kernel.h descri
 TEST_CASE_METHOD(Full, "what the structured form cannot express is not offered") {
   const Tensor x = input({4, 8});
   CHECK(offers_for(x.argmax(1)).empty());
-  CHECK(offers_for(x.softmax(1)).empty());
   CHECK(offers_for(x.gather(0, tensor({{3, 1}}))).empty());
+}
+
+TEST_CASE_METHOD(Full,
+                 "stages that share rows are offered one by one, and stay fused if declined") {
+  const Tensor x = input({4, 8}).realize();
+  const std::int64_t before = statistics().kernels_launched;
+  // The maxima, the exponentials, their sums and the quotients.
+  CHECK(offers_for(x.softmax(1)).size() == 4);
+  CHECK(statistics().kernels_launched == before + 1);
 }
 
 TEST_CASE_METHOD(Full, "the verifier refuses a structured kernel that breaks its rules") {
