@@ -80,6 +80,11 @@ class SourceEmitter {
     std::vector<std::string> lines;
     for (std::uint32_t position = 0; position < kernel_.inst_count; ++position) {
       add(position);
+      // A cast from a half type may have yielded its widened operand.
+      const Named self{"v" + std::to_string(position), kernel_.insts[position].dtype};
+      if (const Lanes& lanes = values_.back();
+          self.dtype != TG_VOID && lanes.size() == 1 && lanes[0].value.name != self.name)
+        speller_.define({TG_OP_GET, self}, lanes[0].value.name);
       lines.push_back(speller_.take_body());
     }
     return lines;
