@@ -18,6 +18,7 @@ struct Controls {
   bool graph_updates_fail = false;
 
   // These count what has happened.
+  int batches = 0;
   int compiles = 0;
   int graphs = 0;
   int graph_launches = 0;
