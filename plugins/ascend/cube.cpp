@@ -182,6 +182,14 @@ class CubeWriter {
     terms.insert(terms.end(), more.begin(), more.end());
   }
 
+  /// A factor in the cube's dtype.
+  Id narrowed(Rewriter& kernel, Id factor) const {
+    const tg_inst& inst = outline_[factor];
+    if (inst.dtype == product_.dtype) return kernel.copy(factor);
+    if (inst.op == TG_OP_CAST) return kernel.copy(inst.args[0]);
+    return kernel.add(TG_OP_CAST, product_.dtype, {kernel.copy(factor)});
+  }
+
   Outline pack_image() const {
     Rewriter kernel(outline_, "_image");
     Rewriter::Terms place = kernel.dense(layers_, (height_ + halo_) * pitch_);
@@ -193,7 +201,7 @@ class CubeWriter {
       kernel.bind(window.tap, kernel.integer(0));
       place.push_back({pixel, pitches_[i++] * pitch_});
     }
-    kernel.store(kernel.copy(product_.image), image_at_, place);
+    kernel.store(narrowed(kernel, product_.image), image_at_, place);
     return kernel.finish();
   }
 
@@ -205,7 +213,7 @@ class CubeWriter {
     Rewriter::Terms place = kernel.dense(outer, width_ * pitch_);
     append(place, kernel.dense(product_.columns, pitch_));
     append(place, kernel.dense(product_.channels, 1));
-    kernel.store(kernel.copy(product_.filter), filter_at_, place);
+    kernel.store(narrowed(kernel, product_.filter), filter_at_, place);
     return kernel.finish();
   }
 

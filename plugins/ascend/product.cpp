@@ -11,6 +11,15 @@ namespace {
 constexpr std::int64_t least_channels = 8;
 constexpr std::int64_t most_taps = 256;
 
+/// The dtype that a factor was widened from, perhaps before it was padded with zeros.
+int narrowest_dtype(const Outline& outline, Id factor) {
+  const tg_inst& inst = outline[factor];
+  if (inst.op == TG_OP_CAST) return outline[inst.args[0]].dtype;
+  const bool pads = inst.op == TG_OP_SELECT && outline[inst.args[2]].op == TG_OP_CONST &&
+                    outline[inst.args[2]].imm == 0;
+  return pads ? narrowest_dtype(outline, inst.args[1]) : inst.dtype;
+}
+
 /// The step with which every index that the value is computed from joins the two axes, if any.
 std::optional<std::int64_t> window_step(const Outline& outline, Id value, Id pixel, Id tap) {
   std::optional<std::int64_t> step;
@@ -59,12 +68,9 @@ std::optional<Product> find_product(const Outline& outline, std::uint64_t dtypes
   if (fold.op != TG_OP_CONTRACT || fold.dtype != TG_F32 ||
       std::ranges::any_of(outline.folded, has_limit))
     return std::nullopt;
-  const auto narrow = [&](Id id) {
-    return outline[id].op == TG_OP_CAST ? outline[id].args[0] : id;
-  };
-  Product product{narrow(fold.args[0]), narrow(fold.args[1]), outline[narrow(fold.args[0])].dtype};
-  if (outline[product.filter].dtype != product.dtype || !holds(dtypes, product.dtype))
-    product = {fold.args[0], fold.args[1], TG_F32};
+  Product product{fold.args[0], fold.args[1], narrowest_dtype(outline, fold.args[0])};
+  if (narrowest_dtype(outline, product.filter) != product.dtype || !holds(dtypes, product.dtype))
+    product.dtype = TG_F32;
   if (!holds(dtypes, product.dtype)) return std::nullopt;
 
   product.channels = outline.folded;

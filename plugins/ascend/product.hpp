@@ -12,8 +12,8 @@ struct Window {
 };
 
 struct Product {
-  /// The factors, before they are widened to the sum's dtype.
   Id image = absent, filter = absent;
+  /// It holds every value of both.
   int dtype = TG_VOID;
   /// Kept axes of both factors, of the image alone, and of the filter alone.
   Ids batch, rows, columns;

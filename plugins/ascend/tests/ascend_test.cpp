@@ -65,6 +65,7 @@ TEST_CASE_METHOD(Npu, "tg-bench's products run on the cube") {
   const std::int64_t products = convolves ? 8 * 64 * 56 * 56 * 64 * 9 : 1 << 30;
   CHECK(counters.cube_products >= products);
   CHECK(counters.cube_products <= products * 11 / 10);
+  CHECK(counters.half_products == (is_half ? counters.cube_products : 0));
   CHECK(counters.scalar_accesses == 0);
   CHECK(counters.single_buffered_bytes == 0);
 }
@@ -74,7 +75,7 @@ TEST_CASE_METHOD(Npu, "every chip multiplies halves on its cube", "[chips]") {
   const auto check = [&](const auto& function, const Tensors& inputs, std::int64_t products) {
     counters = {};
     check_like_cpu(function, inputs, 0x1p-9);
-    CHECK(counters.cube_products >= products);
+    CHECK(counters.half_products >= products);
   };
   check([](const Tensors& x) { return x[0].matmul(x[1]).relu(); },
         {drawn({2, 131, 150}, kFloat16), drawn({2, 150, 137}, kFloat16)}, 2 * 131 * 150 * 137);

@@ -9,6 +9,8 @@ namespace model {
 struct Counters {
   /// Lanes that the vector unit computed, and products that the cube added.
   std::int64_t vector_lanes = 0, cube_products = 0;
+  /// Those of the products whose factors were float16 or bfloat16.
+  std::int64_t half_products = 0;
   /// Elements that the scalar unit read or wrote, in any memory.
   std::int64_t scalar_accesses = 0;
   /// Copied to or from a queue with two buffers or more, and to or from any other buffer.

@@ -49,6 +49,7 @@ void multiply(const Local& sums, const Local& left, const Local& right, int m, i
     require(size >= 1 && size <= 4095, "Mmad has a size of {}", size);
   core().issue(cube_pipe);
   core().counters.cube_products += std::int64_t{m} * n * k;
+  if (left.dtype != f32) core().counters.half_products += std::int64_t{m} * n * k;
   const int k0 = static_cast<int>(block) / tg::sdk::byte_size(left.dtype);
   const int m1 = fractals_for(m, side), n1 = fractals_for(n, side), k1 = fractals_for(k, k0);
   const std::vector<float> a = factor_of(left, m1 * k1, a2), b = factor_of(right, k1 * n1, b2);
