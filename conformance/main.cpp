@@ -69,7 +69,6 @@ std::string command_that_repeats(const Case& failed, const Options& options, con
   if (options.quick) command += " --quick";
   if (options.compile_only) command += " --compile-only";
   if (options.batch != Options().batch) command += fmt::format(" --batch {}", options.batch);
-  if (!options.data.empty()) command += " --data " + for_shell(options.data);
   if (failed.tier() == "random") {
     command += " --seeds 1 --first-seed " + failed.name.substr(failed.name.find('/') + 1);
   }
@@ -165,8 +164,7 @@ int run_suite(const Options& options, const char* program) {
   Suite suite{.quick = options.quick,
               .first_seed = options.first_seed,
               .seeds = options.seeds,
-              .batch = options.batch,
-              .data = options.data};
+              .batch = options.batch};
   add_cases(suite, options);
   std::vector<std::string> names;
   for (const Case& each : suite.cases) names.push_back(each.name);

@@ -81,8 +81,6 @@ std::optional<Options> read_options(int argc, char** argv) {
   app.add_option("--seeds", options.seeds, "How many random programs [50, or 3 with --quick]")
       ->check(CLI::Range(1, 100'000));
   app.add_option("--first-seed", options.first_seed, "Of the random programs");
-  app.add_option("--data", options.data, "MNIST-format files for that step, in place of noise")
-      ->check(CLI::ExistingDirectory);
   app.add_option("--batch", options.batch, "Of the training tier's first step")
       ->check(CLI::Range(2, 4096))
       ->capture_default_str();

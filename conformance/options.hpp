@@ -24,7 +24,6 @@ struct Options {
   unsigned seeds = 0;
   /// Of the training tier.
   unsigned batch = 8;
-  std::string data;
 };
 
 /// Nothing if it has only printed the help. Throws where the command line is wrong.

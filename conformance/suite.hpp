@@ -54,8 +54,6 @@ struct Suite {
   unsigned first_seed = 0;
   unsigned seeds = 0;
   unsigned batch = 0;
-  /// A folder of MNIST-format files to train on, or empty.
-  std::string data;
   std::vector<Case> cases;
 
   void add(std::string name, std::function<void()> run, std::string after = "");

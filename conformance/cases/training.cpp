@@ -39,16 +39,6 @@ class Trainee {
                   .to(device);
   }
 
-  /// Replaces the batch by the first of the folder's training set.
-  void read_batch(const std::string& folder) {
-    const data::Mnist set = data::load_mnist(folder, Device("REF"));
-    const auto first = [&](const Tensor& all) {
-      return all.slice(0, 0, labels_.size(0)).clone().realize().to(labels_.device());
-    };
-    images_ = first(set.train_images).to(kFloat32).realize();
-    labels_ = first(set.train_labels);
-  }
-
   /// Leaves the gradient in the parameters.
   double loss() {
     const Tensor result = nn::functional::cross_entropy(net_(images_), labels_);
@@ -153,22 +143,18 @@ std::string follow_choices(Trainee& follower, const Trainee& leader, Device devi
 }
 
 void check_first_step(const Suite& suite, bool small) {
-  const bool allows_for_ties = suite.batch > 8 && suite.data.empty();
+  const bool allows_for_ties = suite.batch > 8;
   const Device other = yardstick(suite);
   Trainee tested(suite.dev, small, suite.batch);
   Trainee trusted(other, small, suite.batch);
-  if (!suite.data.empty()) {
-    for (Trainee* trainee : {&tested, &trusted}) trainee->read_batch(suite.data);
-  }
   if (allows_for_ties) std::ranges::for_each(tested.choosers(), &ChooserImpl::keep_choices);
   const double actual_loss = tested.loss();
   const double expected_loss = trusted.loss();
   expect(std::abs(actual_loss - expected_loss) <= 1e-4,
          "the first loss is {}, not {}'s {} within 1e-4", actual_loss, other.str(), expected_loss);
   GradientError error = compare_gradients(tested, trusted);
-  if (suite.batch > 8)
-    fmt::print("the gradient differs from {}'s plain one by {:.3}\n", other.str(), error.relative);
   if (allows_for_ties) {
+    fmt::print("the gradient differs from {}'s plain one by {:.3}\n", other.str(), error.relative);
     const std::string ties = follow_choices(trusted, tested, other);
     error = compare_gradients(tested, trusted);
     fmt::print("and by {:.3} when {} takes over the choices, in float64:{}\n", error.relative,
