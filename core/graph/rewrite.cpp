@@ -86,6 +86,17 @@ Rewritten drop_factor_one(const FlatGraph& graph, const FlatNode& node) {
   return {};
 }
 
+/// y * (1 / sqrt x). Where the second factor is broadcast, a product is cheaper than a quotient.
+Rewritten divide_by_root(const FlatGraph& graph, const FlatNode& node) {
+  for (int side = 0; node.applies(Alu::Mul) && side < 2; ++side) {
+    const FlatNode& factor = graph[node.sources[side]];
+    if (factor.applies(Alu::Div) && is_one(graph[factor.sources[0]]) &&
+        graph[factor.sources[1]].applies(Alu::Sqrt))
+      return replaced(node, factor.op, {node.sources[1 - side], factor.sources[1]});
+  }
+  return {};
+}
+
 Rewritten drop_identity_cast(const FlatGraph& graph, const FlatNode& node) {
   if (!node.applies(Alu::Cast) && !node.applies(Alu::Bitcast)) return {};
   if (graph[node.sources[0]].dtype != node.dtype) return {};
@@ -146,7 +157,7 @@ constexpr std::array rule_table{
     Rule{"join_reshapes", join_reshapes},           Rule{"join_views", join_views},
     Rule{"drop_factor_one", drop_factor_one},       Rule{"drop_identity_cast", drop_identity_cast},
     Rule{"cancel_negations", cancel_negations},     Rule{"settle_select", settle_select},
-    Rule{"find_contraction", find_contraction},
+    Rule{"find_contraction", find_contraction},     Rule{"divide_by_root", divide_by_root},
 };
 
 bool apply_first(std::span<const Rule> rules, const FlatGraph& graph, FlatNode& node) {

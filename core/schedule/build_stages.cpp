@@ -5,6 +5,7 @@
 #include "graph/check.hpp"
 #include "schedule/opcodes.hpp"
 #include "schedule/schedule.hpp"
+#include "schedule/simplify.hpp"
 #include "tg/sdk/dtype.hpp"
 
 namespace tg::schedule {
@@ -165,7 +166,8 @@ class StageBuilder {
     std::vector<ExprRef> args;
     args.reserve(node.sources.size());
     for (const int source : node.sources) args.push_back(value(source, point));
-    return apply(opcode_of(node.as<op::Elementwise>()->alu), node.dtype, std::move(args));
+    return simplified(
+        apply(opcode_of(node.as<op::Elementwise>()->alu), node.dtype, std::move(args)));
   }
 
   ExprRef reduce(const FlatNode& node, const Coordinates& point, Stage& stage) {

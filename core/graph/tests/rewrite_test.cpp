@@ -46,6 +46,15 @@ const std::map<std::string_view, void (*)(Sketch&)> examples{
        s.add(op::View{{{{1, 0}, 1}, {{1, 2}, 1}}}, {2, 2}, {flipped});
      }},
     {"drop_factor_one", [](Sketch& s) { s.alu(Alu::Mul, {s.number(1), s.input()}); }},
+    {"divide_by_root",
+     [](Sketch& s) {
+       // The roots are 2 and 4, so that no step rounds.
+       const int is_negative =
+           s.add(op::Elementwise{Alu::Lt}, {6, 6}, {s.input(), s.number(0)}, DType::Bool);
+       const int root =
+           s.alu(Alu::Sqrt, {s.alu(Alu::Select, {is_negative, s.number(4), s.number(16)})});
+       s.alu(Alu::Mul, {s.input(), s.alu(Alu::Div, {s.number(1), root})});
+     }},
     {"drop_identity_cast", [](Sketch& s) { s.alu(Alu::Cast, {s.input()}); }},
     {"cancel_negations", [](Sketch& s) { s.alu(Alu::Neg, {s.alu(Alu::Neg, {s.input()})}); }},
     {"settle_select",
