@@ -12,23 +12,12 @@
 #include <memory>
 #include <mutex>
 
-#include "caches.hpp"
-#include "tg/sdk/dtype.hpp"
+#include "host.hpp"
 #include "tg/sdk/entry.hpp"
 #include "tg/sdk/kernel.hpp"
 
 namespace tg::cpu {
 namespace {
-
-constexpr std::string_view x86 = "x86_64";
-constexpr std::string_view arm = "aarch64";
-#ifdef __x86_64__
-constexpr std::string_view host_family = x86;
-#elif defined(__aarch64__)
-constexpr std::string_view host_family = arm;
-#else
-#error "The CPU plugin runs on x86-64 and AArch64. Configure with -DTG_WITH_LLVM=OFF."
-#endif
 
 /// The features that a Target shows.
 constexpr std::array<std::string_view, 5> shaping_features{"avx", "avx2", "avx512f", "fma", "f16c"};
@@ -169,14 +158,6 @@ std::vector<std::string> Chip::missing_on_host() const {
   return missing;
 }
 
-void Chip::require_runnable() const {
-  const std::vector<std::string> missing = missing_on_host();
-  if (missing.empty()) return;
-  throw sdk::Failure(TG_NO_DEVICE, "this processor (" + std::string(host_family) + "," +
-                                       host().model + ") cannot run code for " + family_ + "," +
-                                       model_ + ": it lacks " + joined(missing, ", "));
-}
-
 void Chip::fit_to_host() {
   if (family_ == host_family) {
     const auto is_needed = [&](const std::string& feature) {
@@ -188,34 +169,28 @@ void Chip::fit_to_host() {
       for (const std::string& feature : missing) change("-" + feature);
     }
   }
-  require_runnable();
+  const std::vector<std::string> missing = missing_on_host();
+  if (missing.empty()) return;
+  throw sdk::Failure(TG_NO_DEVICE, "this processor (" + std::string(host_family) + "," +
+                                       host().model + ") cannot run code for " + family_ + "," +
+                                       model_ + ": it lacks " + joined(missing, ", "));
 }
 
 std::string Chip::name() const {
   return family_ + "," + model_ + (changes_.empty() ? "" : "," + joined(changes_));
 }
 
+std::string Chip::needs() const { return needs_of(family_, features_); }
+
 bool Chip::is_x86() const { return family_ == x86; }
 
 sdk::LlvmMachine Chip::machine() const { return {triple_of(family_), model_, joined(changes_)}; }
 
 tg_target Chip::target(std::uint32_t cores) const {
-  constexpr std::uint32_t largest_grid = 0x7FFFFFFF;
-  tg_target target{.size = sizeof(tg_target),
-                   .dtypes = sdk::all_dtypes & ~sdk::half_dtypes,
-                   .index_bits = 64,
-                   .cores = cores,
-                   .vector_bytes = has("avx512f") ? 64U
-                                   : has("avx")   ? 32U
-                                                  : 16U,
-                   .vector_registers = has("avx512f") || !is_x86() ? 32U : 16U,
-                   .max_group_invocations = 1,
-                   .max_group_size = {1, 1, 1},
-                   .max_grid = {largest_grid, largest_grid, largest_grid},
-                   .binding_alignment = 1,
-                   .max_private_bytes = 16 << 20};
+  tg_target target = plain_target(cores);
+  if (has("avx")) target.vector_bytes = has("avx512f") ? 64 : 32;
+  if (has("avx512f") || !is_x86()) target.vector_registers = 32;
   sdk::name_target(target, "LLVM", name());
-  describe_caches(target);
   if (has("fma") || !is_x86()) target.flags |= TG_TARGET_FMA;
   if (has("f16c") || !is_x86()) target.dtypes |= 1U << TG_F16;
   if (has("avx512f")) sdk::add_op(target, TG_OP_SCALE);

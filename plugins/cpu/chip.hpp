@@ -17,14 +17,14 @@ class Chip {
   /// a family or model that is left out.
   explicit Chip(std::string_view arch);
 
-  /// Throws if code for this chip might use an instruction that the host lacks.
-  void require_runnable() const;
   /// Gives up what the model has and the host lacks, unless it was asked for by name or shapes the
-  /// kernels. So one vendor's model can be named on another's chip. Throws as `require_runnable`.
+  /// kernels. So one vendor's model can be named on another's chip. Throws if it lacks more.
   void fit_to_host();
 
   /// An ARCH that means the same on every host.
   std::string name() const;
+  /// For a blob.
+  std::string needs() const;
   bool is_x86() const;
   sdk::LlvmMachine machine() const;
   /// With the host's caches.

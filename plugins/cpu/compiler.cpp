@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "blob.hpp"
 #include "chip.hpp"
 #include "tg/sdk/blob.hpp"
 #include "tg/sdk/dtype.hpp"
@@ -147,16 +148,24 @@ void start_code_generators() {
 
 }  // namespace
 
+Description describe_chip(const char* arch, std::uint32_t cores, bool must_run) {
+  Chip chip(arch);
+  if (must_run) chip.fit_to_host();
+  const tg_target target = chip.target(cores);
+  return {chip.machine().cpu + ", " + std::to_string(8 * target.vector_bytes) + "-bit vectors",
+          target};
+}
+
 void compile(const tg_target* target, const tg_kernel* kernel, const tg_compile_output* output) {
   const Chip chip(target->arch);
   start_code_generators();
   Emitter emitter(*target, *kernel, chip.is_x86());
   const std::string object = sdk::compile_llvm(chip.machine(), emitter.module(), *output);
-  const std::string chip_name = chip.name();
+  const std::string needs = chip.needs();
   std::string blob;
   sdk::append_bytes(blob, BlobHeader{emitter.arena_bytes(), kernel->binding_count,
-                                     kernel->scalar_count, chip_name.size()});
-  sdk::write(output->blob, blob + chip_name + object);
+                                     kernel->scalar_count, needs.size()});
+  sdk::write(output->blob, blob + needs + object);
 }
 
 }  // namespace tg::cpu

@@ -1,25 +1,20 @@
+// All that needs LLVM. Where the plugin is built without it, load_only.cpp stands in.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
+#include <string>
 
 #include "tg/plugin.h"
 
 namespace tg::cpu {
 
-/// Runs one group. `arena` is this thread's own, and aligned to a cache line.
-using Entry = void (*)(std::byte* const* bindings, const std::uint64_t* scalars, std::byte* arena,
-                       std::uint64_t x, std::uint64_t y, std::uint64_t z);
-/// No kernel can have this name.
-constexpr const char* entry_name = "tg.entry";
-
-/// A blob is this, then the chip's name, then an object file.
-struct BlobHeader {
-  std::uint64_t arena_bytes;
-  std::uint32_t binding_count;
-  std::uint32_t scalar_count;
-  std::uint64_t chip_name_bytes;
+struct Description {
+  std::string model;
+  tg_target target;
 };
+
+/// Of the chip that ARCH names. With `must_run`, it throws if the host could not run its code.
+Description describe_chip(const char* arch, std::uint32_t cores, bool must_run);
 
 void compile(const tg_target* target, const tg_kernel* kernel, const tg_compile_output* output);
 

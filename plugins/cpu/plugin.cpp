@@ -1,8 +1,9 @@
 // CPU: kernels compiled by LLVM, run on the host's cores.
 #include <vector>
 
-#include "chip.hpp"
+#include "blob.hpp"
 #include "compiler.hpp"
+#include "host.hpp"
 #include "native_code.hpp"
 #include "tg/sdk/blob.hpp"
 #include "tg/sdk/host_device.hpp"
@@ -81,8 +82,6 @@ class Device : public sdk::HostDevice {
   sdk::HostMemory arena_;
   std::uint64_t arena_stride_ = 0;
   std::vector<std::byte*> addresses_;
-  /// The chip of the latest blob, which the host can run.
-  std::string checked_chip_;
 };
 
 class Program : public sdk::HostProgram {
@@ -102,12 +101,9 @@ class Program : public sdk::HostProgram {
 
 std::unique_ptr<sdk::HostProgram> Device::load(std::string_view blob) {
   const auto header = sdk::take<BlobHeader>(blob);
-  const std::string_view chip = sdk::bytes_at(blob, 0, header.chip_name_bytes);
-  if (chip != checked_chip_) {
-    Chip(chip).require_runnable();
-    checked_chip_ = chip;
-  }
-  return std::make_unique<Program>(*this, header, blob.substr(chip.size()));
+  const std::string_view needs = sdk::bytes_at(blob, 0, header.needs_bytes);
+  require_on_host(needs);
+  return std::make_unique<Program>(*this, header, blob.substr(needs.size()));
 }
 
 std::uint32_t threads_for(const tg_request& request) {
@@ -118,34 +114,31 @@ std::uint32_t threads_for(const tg_request& request) {
                                               std::to_string(most_threads) + " that CPU allows");
 }
 
-Chip chip_for(const tg_request& request) {
+Description chip_for(const tg_request& request, bool must_run) {
   sdk::require_renderer(request, "LLVM");
-  return Chip(request.arch);
+  return describe_chip(request.arch, threads_for(request), must_run);
 }
 
-void add(const Chip& chip, const tg_request& request, const tg_device_sink& devices) {
-  const tg_target target = chip.target(threads_for(request));
-  const std::string description =
-      chip.machine().cpu + ", " + std::to_string(8 * target.vector_bytes) + "-bit vectors, " +
-      std::to_string(target.cores) + (target.cores == 1 ? " thread" : " threads");
-  const tg_device_info info{sizeof info, TG_RANK_CPU, description.c_str(),
-                            sdk::HostMemory::capacity(), &target};
+void add(const Description& chip, const tg_device_sink& devices) {
+  const std::uint32_t threads = chip.target.cores;
+  const std::string text =
+      chip.model + ", " + std::to_string(threads) + (threads == 1 ? " thread" : " threads");
+  const tg_device_info info{sizeof info, TG_RANK_CPU, text.c_str(), sdk::HostMemory::capacity(),
+                            &chip.target};
   devices.add(devices.context, &info);
 }
 
 void describe(const tg_request* request, const tg_device_sink* devices) {
-  add(chip_for(*request), *request, *devices);
+  add(chip_for(*request, false), *devices);
 }
 
 void enumerate(const tg_request* request, const tg_device_sink* devices) {
-  Chip chip = chip_for(*request);
-  chip.fit_to_host();
-  add(chip, *request, *devices);
+  add(chip_for(*request, true), *devices);
 }
 
 void open(const tg_request* request, std::uint32_t index, tg_device** device) {
   sdk::require_first_device(index);
-  chip_for(*request).fit_to_host();
+  chip_for(*request, true);
   *device = sdk::to_handle(std::make_unique<Device>(threads_for(*request)));
 }
 
