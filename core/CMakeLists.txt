@@ -9,7 +9,7 @@ find_library(EXIF_LIBRARY exif REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
-set(parts graph schedule lower runtime tensor autograd nn data io jit)
+set(parts graph schedule lower runtime tensor autograd nn data io jit dsl)
 set(sources)
 foreach(part IN LISTS parts)
   file(GLOB part_sources CONFIGURE_DEPENDS ${part}/*.cpp)

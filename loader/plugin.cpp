@@ -83,6 +83,19 @@ void add_device(void* context, const tg_device_info* theirs) noexcept {
   }
 }
 
+std::vector<DeviceInfo> list_devices(decltype(tg_device_api::enumerate) slot, const DevString& dev,
+                                     std::uint32_t threads) {
+  const tg_request request = dev.request(threads);
+  DeviceList list;
+  const tg_device_sink sink{&list, add_device};
+  Sink error;
+  const tg_status status = slot(&request, &sink, error.get());
+  if (status != TG_OK) throw LoadError(error.cause(status));
+  if (list.fault != nullptr) throw LoadError(list.fault);
+  if (list.devices.empty()) throw LoadError(error.cause(TG_NO_DEVICE));
+  return std::move(list.devices);
+}
+
 }  // namespace
 
 Sink::Sink()
@@ -138,15 +151,21 @@ bool Plugin::answers_to(std::string_view wanted) const {
 }
 
 std::vector<DeviceInfo> Plugin::enumerate(const DevString& dev, std::uint32_t threads) const {
-  const tg_request request = dev.request(threads);
-  DeviceList list;
-  const tg_device_sink sink{&list, add_device};
-  Sink error;
-  const tg_status status = device.enumerate(&request, &sink, error.get());
-  if (status != TG_OK) throw LoadError(error.cause(status));
-  if (list.fault != nullptr) throw LoadError(list.fault);
-  if (list.devices.empty()) throw LoadError(error.cause(TG_NO_DEVICE));
-  return std::move(list.devices);
+  return list_devices(device.enumerate, dev, threads);
+}
+
+DeviceInfo Plugin::describe(const DevString& dev, std::uint32_t threads) const {
+  if (device.describe != nullptr && !dev.arch.empty())
+    return list_devices(device.describe, dev, threads).front();
+  return device_at(enumerate(dev, threads), dev);
+}
+
+DeviceInfo device_at(std::vector<DeviceInfo> devices, const DevString& dev) {
+  if (dev.index >= devices.size()) {
+    throw LoadError(fmt::format("there is no index {}: the last device of {} has index {}",
+                                dev.index, dev.name, devices.size() - 1));
+  }
+  return std::move(devices[dev.index]);
 }
 
 }  // namespace tg::loader

@@ -61,12 +61,7 @@ const Plugin& Registry::find(const std::string& name) {
 
 Candidate Registry::resolve(const DevString& dev, std::uint32_t threads) {
   const Plugin& plugin = find(dev.name);
-  std::vector<DeviceInfo> devices = plugin.enumerate(dev, threads);
-  if (dev.index >= devices.size()) {
-    throw LoadError(fmt::format("there is no index {}: the last device of {} has index {}",
-                                dev.index, dev.name, devices.size() - 1));
-  }
-  return {&plugin, dev, std::move(devices[dev.index])};
+  return {&plugin, dev, device_at(plugin.enumerate(dev, threads), dev)};
 }
 
 std::vector<Candidate> Registry::rank(std::uint32_t threads, std::string& reasons) {

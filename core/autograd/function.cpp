@@ -17,7 +17,7 @@ class FunctionCall {
                              const std::function<variable_list(AutogradContext*)>& forward,
                              BackwardFunction backward) {
     auto call = std::make_shared<FunctionCall>();
-    call->backward_ = backward;
+    call->backward_ = std::move(backward);
     std::vector<Value> inputs;
     for (const Tensor& argument : arguments) {
       const Value& input = inputs.emplace_back(argument.defined() ? load(argument) : Value());
@@ -101,7 +101,7 @@ class FunctionCall {
   }
 
   AutogradContext context_;
-  BackwardFunction backward_ = nullptr;
+  BackwardFunction backward_;
   std::vector<graph::NodeRef> inputs_, outputs_;
   /// For each saved tensor, which output it is, or -1.
   std::vector<int> saved_outputs_;
@@ -110,7 +110,7 @@ class FunctionCall {
 variable_list apply_function(const variable_list& arguments,
                              const std::function<variable_list(AutogradContext*)>& forward,
                              BackwardFunction backward) {
-  return FunctionCall::apply(arguments, forward, backward);
+  return FunctionCall::apply(arguments, forward, std::move(backward));
 }
 
 }  // namespace tg::autograd

@@ -4,11 +4,11 @@
 #include <unordered_map>
 
 #include "graph/check.hpp"
+#include "jit/pure_call.hpp"
 #include "runtime/realize.hpp"
 #include "tensor/bits.hpp"
 #include "tensor/capture.hpp"
 #include "tensor/impl.hpp"
-#include "tg/autograd.hpp"
 
 namespace tg::tracing {
 namespace {
@@ -24,48 +24,6 @@ constexpr std::array alu_names{
 static_assert(alu_names.size() == static_cast<std::size_t>(graph::Alu::Select) + 1);
 constexpr std::array fold_names{"sum", "prod", "max", "min", "argmax", "argmin"};
 static_assert(fold_names.size() == static_cast<std::size_t>(graph::Fold::ArgMin) + 1);
-
-/// Lets through only what a graph can say, and stores what the function captures, so that a walk
-/// ends there.
-class PurityWatch final : public CaptureObserver {
- public:
-  void on_create(const CellRef& cell) override { made_[cell.get()] = cell; }
-  void on_read(const CellRef& cell) override {
-    if (is_made(cell)) return;
-    const NodeRef node = cell->load();
-    runtime::realize({&node, 1});
-  }
-  void on_write(const CellRef& cell) override {
-    if (!is_made(cell)) on_unrepeatable("a write to a captured tensor; is a module in training?");
-  }
-  void on_grad_read(const Tensor& /*owner*/) override {}
-  void on_grad_write(const Tensor& owner) override { on_write(owner.impl()->cell); }
-  void on_host_read(const char* what) override {
-    fail("graph_of: {} is a host read, which a graph cannot hold", what);
-  }
-  void on_unrepeatable(const char* what) override {
-    fail("graph_of: a graph cannot hold {}", what);
-  }
-  void on_realize(std::span<const NodeRef> /*roots*/) override {}
-  SymInt on_draw(const Generator& /*generator*/, std::int64_t key) override {
-    on_unrepeatable("a random draw; is a module in training?");
-    return key;
-  }
-  void on_flag(const std::shared_ptr<const std::atomic<bool>>& /*flag*/) override {}
-  void on_guard(const graph::Guard& guard) override {
-    fail("graph_of: the function depends on whether {} {} {}; give that size bounds that settle it",
-         guard.left.str(), guard.relation == graph::Guard::Relation::Equal ? "==" : "<",
-         guard.right.str());
-  }
-
- private:
-  bool is_made(const CellRef& cell) const {
-    const auto made = made_.find(cell.get());
-    return made != made_.end() && !made->second.expired();
-  }
-
-  std::unordered_map<const Cell*, std::weak_ptr<Cell>> made_;
-};
 
 Map public_map(const graph::AffineMap& map, const std::vector<SymInt>& shifts = {}) {
   Map coordinates;
@@ -203,34 +161,13 @@ class Transcript {
   std::unordered_map<const graph::Node*, int> positions_;
 };
 
-void check_traceable(const Tensor& tensor, const char* role) {
-  if (!tensor.defined()) fail("graph_of: {} is an undefined tensor", role);
-  if (tensor.is_complex()) fail("graph_of: {} is complex; use view_as_real", role);
-}
-
 }  // namespace
 
 Graph graph_of(const Function& function, const std::vector<Tensor>& inputs) {
-  const NoGradGuard no_grad;
-  Transcript transcript;
   // The transcript knows nodes by address, so all of them stay alive.
-  std::vector<NodeRef> arguments, results;
-  {
-    PurityWatch watch;
-    const CaptureScope observed(&watch);
-    std::vector<Tensor> stand_ins;
-    for (const Tensor& input : inputs) {
-      check_traceable(input, "an argument");
-      arguments.push_back(std::make_shared<const graph::Node>(
-          op::Input{}, input.dtype(), input.sym_sizes(), input.device(), std::vector<NodeRef>()));
-      transcript.add_input(arguments.back());
-      stand_ins.push_back(wrap(arguments.back()));
-    }
-    for (const Tensor& result : function(stand_ins)) {
-      check_traceable(result, "a result");
-      results.push_back(value_of(result));
-    }
-  }
+  const auto [arguments, results] = replay::call_purely(function, inputs);
+  Transcript transcript;
+  for (const NodeRef& argument : arguments) transcript.add_input(argument);
   for (const NodeRef& result : results) transcript.add_output(result);
   return std::move(transcript.graph);
 }

@@ -21,6 +21,9 @@ Kernel legalize(const Kernel& kernel, const tg_target& target);
 /// Whether that would pack or split integers, and so change the indices of their elements.
 bool lacks_integers(const Kernel& kernel, const tg_target& target);
 
+/// Whether it is a C identifier of at most 63 characters.
+bool is_kernel_name(const std::string& name);
+
 /// Throws an Error that names the first instruction that breaks tg/kernel.h or exceeds the target.
 void verify(const Kernel& kernel, const tg_target& target);
 

@@ -260,6 +260,8 @@ Plan make_plan(const graph::FlatGraph& graph, const tg_target& target, const Opt
     if (steps_of[i].empty()) steps_of[i] = scheduled_steps(kernel, program, target, options);
     const std::size_t first = steps.size();
     for (Step& step : steps_of[i]) {
+      step.reduces = !std::ranges::all_of(kernel.stages, &Stage::is_map);
+      step.contracts = std::ranges::any_of(kernel.stages, &Stage::is_contraction);
       steps.push_back(std::move(step));
       usages.push_back({steps.back().slots});
       std::erase(usages.back().arrays, Emitter::status_array);

@@ -31,6 +31,9 @@ struct Slot {
 struct Step {
   /// Legal for the target, and verified.
   ir::Kernel kernel;
+  /// Of a kernel that a user wrote in a vendor's language. `kernel` is then only its signature.
+  std::string language;
+  std::string source;
   /// The slot of each binding.
   std::vector<int> slots;
   /// The graph's parameter for each of the kernel's scalars.
@@ -41,6 +44,9 @@ struct Step {
   /// Estimates, with symbolic sizes at their bounds.
   std::int64_t flops = 0;
   std::int64_t bytes = 0;
+  /// What the heaviest of its stages does.
+  bool reduces = false;
+  bool contracts = false;
   /// The chosen tiles, in words.
   std::string schedule;
   /// With Options::keep_stages: the structured kernel, and the IR before it was made legal.

@@ -14,14 +14,6 @@ bool same_type(const tg_inst& a, const tg_inst& b) {
   return a.dtype == b.dtype && a.lanes == b.lanes;
 }
 
-bool is_identifier(const std::string& name) {
-  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
-  const auto is_allowed = [&](char c) {
-    return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-  };
-  return !name.empty() && !is_digit(name[0]) && std::ranges::all_of(name, is_allowed);
-}
-
 bool has_value(int opcode) {
   constexpr std::array without{TG_OP_STORE, TG_OP_PREFETCH, TG_OP_STORE_BITS,
                                TG_OP_STAGE, TG_OP_SET,      TG_OP_IF,
@@ -99,7 +91,7 @@ class Verifier {
   }
 
   void check_signature() const {
-    require(is_identifier(kernel_.name) && kernel_.name.size() < 64,
+    require(is_kernel_name(kernel_.name),
             "its name is not a C identifier of at most 63 characters");
     require(within(kernel_.binding_access.size(), target_.max_bindings),
             "it has more bindings than the target allows");
@@ -452,6 +444,15 @@ class Verifier {
 };
 
 }  // namespace
+
+bool is_kernel_name(const std::string& name) {
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  const auto is_allowed = [&](char c) {
+    return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+  };
+  return !name.empty() && name.size() < 64 && !is_digit(name[0]) &&
+         std::ranges::all_of(name, is_allowed);
+}
 
 void verify(const Kernel& kernel, const tg_target& target) { Verifier(kernel, target).run(); }
 

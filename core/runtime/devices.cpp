@@ -152,6 +152,18 @@ std::atomic<OpenDevice*> the_default = nullptr;
 
 const OpenDevice* runtime::chosen_default() { return the_default; }
 
+runtime::Compiler runtime::compiler_for(std::string_view dev) try {
+  if (dev.empty()) return default_device().impl().driver.compiler();
+  const loader::DevString parsed = loader::parse_dev(dev);
+  watch_for_fork();
+  return with_devices([&](Devices& devices) {
+    const loader::Plugin& plugin = devices.registry().find(parsed.name);
+    return Compiler{&plugin, plugin.describe(parsed, settings::threads()).target, parsed.str()};
+  });
+} catch (const loader::LoadError& error) {
+  fail("cannot compile for the device \"{:.80}\": {}", dev, error.what());
+}
+
 Device::Device(std::string_view dev) {
   runtime::watch_for_fork();
   device_ = with_devices([&](Devices& devices) { return &devices.open(dev); });

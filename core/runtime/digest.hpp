@@ -15,7 +15,10 @@ struct Digest {
   auto operator<=>(const Digest&) const = default;
 };
 
+/// XXH3 of 128 bits, which saved programs hold.
 Digest digest(std::string_view bytes);
+/// That of the one followed by the other.
+Digest digest_joined(std::string_view first, std::string_view second);
 
 /// For hash tables.
 std::uint64_t hash_words(std::span<const std::uint64_t> words);

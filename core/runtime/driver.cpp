@@ -11,6 +11,56 @@ namespace tg::runtime {
 
 using loader::Sink;
 
+namespace {
+
+void check_status(std::string_view device, tg_status status, const Sink& error,
+                  std::string_view action) {
+  if (status == TG_OK) return;
+  const std::string message =
+      fmt::format("{} could not {}: {}{}", device, action, error.cause(status),
+                  status == TG_DEVICE_LOST ? " (the device is lost, with its tensors)" : "");
+  if (status == TG_OUT_OF_MEMORY) throw OutOfMemory(message);
+  if (status == TG_TOO_FEW_RESOURCES) throw TooFewResources(message);
+  throw Error(message);
+}
+
+}  // namespace
+
+std::optional<Compiled> Compiler::compile(const lower::Step& step, bool with_source,
+                                          bool with_assembly) const {
+  Sink blob;
+  Sink source;
+  Sink assembly;
+  Sink error;
+  const tg_compile_output output{sizeof output, blob.get(), with_source ? source.get() : nullptr,
+                                 with_assembly ? assembly.get() : nullptr};
+  tg_claim claim{sizeof claim, {1, 1, 1}, 0};
+  const tg_kernel kernel = step.kernel.view();
+  const tg_compiler_api& slots = plugin->compiler;
+  tg_status status = TG_OK;
+  if (!step.language.empty()) {
+    if (slots.compile_source == nullptr) return std::nullopt;
+    status = slots.compile_source(&target, step.language.c_str(), step.source.c_str(), &kernel,
+                                  &output, error.get());
+    if (status == TG_DECLINED) return std::nullopt;
+  } else if (kernel.form == TG_KERNEL_STRUCTURED) {
+    if (slots.claim == nullptr) return std::nullopt;
+    status = slots.claim(&target, &kernel, &claim, &output, error.get());
+    if (status == TG_DECLINED || status == TG_TOO_FEW_RESOURCES) return std::nullopt;
+  } else {
+    status = slots.compile(&target, &kernel, &output, error.get());
+    if (status == TG_DECLINED)
+      throw NoCompiler(fmt::format("{} cannot compile the kernel {}: {}", name, kernel.name,
+                                   error.cause(status)));
+  }
+  check_status(name, status, error, fmt::format("compile the kernel {}", kernel.name));
+  if (std::ranges::count(claim.grid, 0U) > 0 || claim.workspace_bytes > INT64_MAX / 4) {
+    fail("{} claimed the kernel {} with a grid of {}x{}x{} and a workspace of {} bytes", name,
+         kernel.name, claim.grid[0], claim.grid[1], claim.grid[2], claim.workspace_bytes);
+  }
+  return Compiled{blob.take(), source.take(), assembly.take(), claim};
+}
+
 Driver::Driver(const loader::Candidate& candidate, std::uint32_t threads)
     : plugin_(*candidate.plugin), name_(candidate.dev.str()), info_(candidate.info) {
   const tg_request request = candidate.dev.request(threads);
@@ -54,29 +104,6 @@ std::optional<tg_native_memory> Driver::export_memory(tg_buffer* buffer) {
   if (status == TG_DECLINED) return std::nullopt;
   check(status, error, "export memory");
   return memory;
-}
-
-std::optional<Compiled> Driver::compile(const tg_kernel& kernel, bool with_source,
-                                        bool with_assembly) const {
-  Sink blob;
-  Sink source;
-  Sink assembly;
-  Sink error;
-  const tg_compile_output output{sizeof output, blob.get(), with_source ? source.get() : nullptr,
-                                 with_assembly ? assembly.get() : nullptr};
-  tg_claim claim{sizeof claim, {1, 1, 1}, 0};
-  const bool offers = kernel.form == TG_KERNEL_STRUCTURED;
-  const tg_compiler_api& compiler = plugin_.compiler;
-  const tg_status status =
-      offers ? compiler.claim(&info_.target, &kernel, &claim, &output, error.get())
-             : compiler.compile(&info_.target, &kernel, &output, error.get());
-  if (offers && (status == TG_DECLINED || status == TG_TOO_FEW_RESOURCES)) return std::nullopt;
-  check(status, error, fmt::format("compile the kernel {}", kernel.name));
-  if (std::ranges::count(claim.grid, 0U) > 0 || claim.workspace_bytes > INT64_MAX / 4) {
-    fail("{} claimed the kernel {} with a grid of {}x{}x{} and a workspace of {} bytes", name_,
-         kernel.name, claim.grid[0], claim.grid[1], claim.grid[2], claim.workspace_bytes);
-  }
-  return Compiled{blob.take(), source.take(), assembly.take(), claim};
 }
 
 tg_program* Driver::load(std::string_view blob, const ir::Kernel& kernel) {
@@ -171,13 +198,7 @@ void Driver::drain(std::uint64_t timeout_ns) {
 }
 
 void Driver::check(tg_status status, const Sink& error, std::string_view action) const {
-  if (status == TG_OK) return;
-  const std::string message =
-      fmt::format("{} could not {}: {}{}", name_, action, error.cause(status),
-                  status == TG_DEVICE_LOST ? " (the device is lost, with its tensors)" : "");
-  if (status == TG_OUT_OF_MEMORY) throw OutOfMemory(message);
-  if (status == TG_TOO_FEW_RESOURCES) throw TooFewResources(message);
-  throw Error(message);
+  check_status(name_, status, error, action);
 }
 
 }  // namespace tg::runtime

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "loader/plugin.hpp"
-#include "lower/ir.hpp"
+#include "lower/plan.hpp"
 #include "tg/error.hpp"
 #include "tg/plugin.h"
 
@@ -34,7 +34,25 @@ class TooFewResources : public Error {
   using Error::Error;
 };
 
-/// The plugin's calls on one device, with failures as Errors. But for `compile`, `wait` and
+/// The plugin was built to load blobs only.
+class NoCompiler : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A plugin's compiler for one Target. It needs no device, and any thread may call it.
+struct Compiler {
+  /// Nothing if the plugin declines a structured kernel, or a user's source.
+  std::optional<Compiled> compile(const lower::Step& step, bool with_source,
+                                  bool with_assembly) const;
+
+  const loader::Plugin* plugin;
+  tg_target target;
+  /// The DEV string, for messages.
+  std::string name;
+};
+
+/// The plugin's calls on one device, with failures as Errors. But for `compiler`, `wait` and
 /// `is_complete`, they need the device's lock. The validation layer overrides the virtual ones.
 class Driver {
  public:
@@ -62,9 +80,7 @@ class Driver {
   virtual void renew(tg_buffer* /*buffer*/, std::uint64_t /*bytes*/) {}
 
   bool can_claim() const { return plugin_.compiler.claim != nullptr; }
-  /// Nothing if the kernel is structured, and the plugin declines it.
-  std::optional<Compiled> compile(const tg_kernel& kernel, bool with_source,
-                                  bool with_assembly) const;
+  Compiler compiler() const { return {&plugin_, info_.target, name_}; }
   virtual tg_program* load(std::string_view blob, const ir::Kernel& kernel);
   virtual void unload(tg_program* program) { plugin_.launcher.unload(device_, program); }
 

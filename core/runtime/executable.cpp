@@ -51,6 +51,16 @@ Executable::Executable(OpenDevice& device, const graph::FlatGraph& graph, bool f
   }
   lower::Plan plan = plan_and_load(graph, options, lock);
   if (device.reference) comparison_ = std::make_unique<Comparison>(device, std::move(plan.twins));
+  take(std::move(plan));
+  ++device.counts.plans_made;
+}
+
+Executable::Executable(OpenDevice& device, lower::Plan plan, std::vector<ProgramRef> programs)
+    : device_(device), programs_(std::move(programs)), replayer_(device.driver) {
+  take(std::move(plan));
+}
+
+void Executable::take(lower::Plan plan) {
   write_commands(plan.steps);
   slots_ = std::move(plan.slots);
   // Kernels run one after another, so they share a workspace.
@@ -65,7 +75,6 @@ Executable::Executable(OpenDevice& device, const graph::FlatGraph& graph, bool f
   }
   results_ = std::move(plan.results);
   std::ranges::sort(results_, {}, &lower::Result::node);
-  ++device.counts.plans_made;
 }
 
 lower::Plan Executable::plan_and_load(const graph::FlatGraph& graph, lower::Options options,

@@ -24,6 +24,8 @@ class Executable {
   /// Plans and compiles, and lets go of the device's `lock` meanwhile.
   Executable(OpenDevice& device, const graph::FlatGraph& graph, bool fuse,
              std::unique_lock<std::mutex>& lock);
+  /// For a plan that is ready, with a program for each step.
+  Executable(OpenDevice& device, lower::Plan plan, std::vector<ProgramRef> programs);
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
 
@@ -65,6 +67,7 @@ class Executable {
   /// then does the same with no fusion.
   lower::Plan plan_and_load(const graph::FlatGraph& graph, lower::Options options,
                             std::unique_lock<std::mutex>& lock);
+  void take(lower::Plan plan);
   void write_commands(const std::vector<lower::Step>& steps);
   std::shared_ptr<Buffer> acquire(const lower::Slot& slot);
   void bind_workspace();

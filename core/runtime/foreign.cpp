@@ -120,11 +120,14 @@ graph::NodeRef stored_densely(const graph::NodeRef& node) {
   return dense_input(*node, flat->stored->buffer);
 }
 
+graph::NodeRef blank_like(const graph::Node& model) {
+  OpenDevice& device = model.device.impl();
+  const auto lock = device.lock();
+  return dense_input(model, device.pool.acquire(dense_bytes(model)));
+}
+
 graph::NodeRef duplicate(const graph::Node& node) {
-  OpenDevice& device = node.device.impl();
-  auto lock = device.lock();
-  graph::NodeRef copy = dense_input(node, device.pool.acquire(dense_bytes(node)));
-  lock.unlock();
+  graph::NodeRef copy = blank_like(node);
   overwrite(*copy, node);
   return copy;
 }

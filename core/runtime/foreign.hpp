@@ -22,6 +22,8 @@ std::optional<ForeignMemory> export_buffer(const graph::Node& node, bool on_host
 
 /// The node, or an Input of the same value, stored in row-major order.
 graph::NodeRef stored_densely(const graph::NodeRef& node);
+/// An Input like `model`, stored densely in new memory whose contents are undefined.
+graph::NodeRef blank_like(const graph::Node& model);
 // These two take nodes that are stored densely, and do not wait.
 graph::NodeRef duplicate(const graph::Node& node);
 void overwrite(const graph::Node& target, const graph::Node& source);

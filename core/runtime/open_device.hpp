@@ -48,6 +48,10 @@ class OpenDevice {
   std::mutex mutex_;
 };
 
+/// The compiler for a DEV string, or for the default device if that is empty. With an ARCH, most
+/// plugins need no hardware for it.
+Compiler compiler_for(std::string_view dev);
+
 /// The default device, or null if none has been needed yet.
 const OpenDevice* chosen_default();
 

@@ -1,27 +1,22 @@
 #include "runtime/programs.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <cstring>
-#include <functional>
-#include <future>
 #include <initializer_list>
 
 #include "runtime/debug.hpp"
 #include "runtime/disk_cache.hpp"
+#include "runtime/parallel.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/unlocked.hpp"
 #include "tg/error.hpp"
-#include "tg/sdk/system.hpp"
 
 namespace tg::runtime {
 namespace {
 
 /// Programs that may be loaded before those of evicted plans are looked for.
 constexpr std::size_t sweep_period = 1024;
-/// Each compiler at work takes tens of megabytes.
-constexpr unsigned max_compile_threads = 16;
 
 Digest digest_all(std::initializer_list<std::string_view> parts) {
   std::vector<Digest> digests;
@@ -39,28 +34,6 @@ std::optional<Compiled> from_file(std::string_view file) {
   Compiled compiled{.blob = std::string(file.substr(sizeof(tg_claim)))};
   std::memcpy(&compiled.claim, file.data(), sizeof(tg_claim));
   return compiled;
-}
-
-/// Calls work(0) to work(count - 1) on several threads, and rethrows a failure.
-void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work) {
-  std::atomic<std::size_t> next = 0;
-  const auto drain = [&] {
-    try {
-      for (std::size_t i = next++; i < count; i = next++) work(i);
-    } catch (...) {
-      next = count;
-      throw;
-    }
-  };
-  const unsigned wanted = settings::threads();
-  const unsigned threads =
-      std::min(wanted == 0 ? sdk::usable_cores() : wanted, max_compile_threads);
-  std::vector<std::future<void>> others;
-  for (std::size_t i = 1; i < std::min<std::size_t>(threads, count); ++i) {
-    others.push_back(std::async(std::launch::async | std::launch::deferred, drain));
-  }
-  drain();
-  for (std::future<void>& other : others) other.get();
 }
 
 }  // namespace
@@ -91,7 +64,7 @@ std::vector<ProgramRef> ProgramCache::get(std::span<const lower::Step> steps,
   std::map<Digest, ProgramRef> needed;
   std::vector<Job> jobs;
   for (const lower::Step& step : steps) {
-    const Digest key = keys.emplace_back(key_of(step.kernel));
+    const Digest key = keys.emplace_back(key_of(step));
     if (const auto refused = refusals_.find(key); refused != refusals_.end())
       throw Refusal(refused->second, step.kernel);
     if (const auto known = programs_.find(key); known != programs_.end()) {
@@ -114,30 +87,40 @@ std::vector<ProgramRef> ProgramCache::get(std::span<const lower::Step> steps,
   return programs;
 }
 
+ProgramRef ProgramCache::adopt(const ir::Kernel& kernel, std::string_view blob) {
+  const Digest key = digest(blob);
+  if (!programs_.contains(key)) {
+    programs_.emplace(
+        key, std::make_shared<const Program>(Program{driver_.load(blob, kernel), kernel.name}));
+  }
+  return programs_.at(key);
+}
+
 void ProgramCache::close() {
   for (const auto& [key, program] : programs_) driver_.unload(program->handle);
   programs_.clear();
   refusals_.clear();
 }
 
-Digest ProgramCache::key_of(const ir::Kernel& kernel) const {
+Digest ProgramCache::key_of(const lower::Step& step) const {
+  const ir::Kernel& kernel = step.kernel;
   const auto all = [](const auto& values) { return bytes_of(values.data(), values.size()); };
   return digest_all({bytes_of(&compiler_), kernel.name, all(kernel.insts), all(kernel.table),
                      all(kernel.binding_access), bytes_of(&kernel.scalar_count),
-                     all(kernel.group_size), bytes_of(&kernel.form)});
+                     all(kernel.group_size), bytes_of(&kernel.form), step.language, step.source});
 }
 
 void ProgramCache::build(Job& job, bool may_read_disk) const {
   const auto start = std::chrono::steady_clock::now();
   std::optional<DiskCache> disk;
   if (const auto folder = settings::cache_dir()) disk.emplace(*folder);
-  const ir::Kernel& kernel = job.step->kernel;
   const auto file = disk && may_read_disk ? disk->read(job.key) : std::nullopt;
   job.compiled = file ? from_file(*file) : std::nullopt;
   job.from_disk = job.compiled.has_value();
   if (!job.from_disk) {
     try {
-      job.compiled = driver_.compile(kernel.view(), logs(Level::Source), logs(Level::Assembly));
+      job.compiled =
+          driver_.compiler().compile(*job.step, logs(Level::Source), logs(Level::Assembly));
     } catch (const TooFewResources& error) {
       job.refusal = error.what();
     }

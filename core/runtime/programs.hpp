@@ -39,17 +39,19 @@ class ProgramCache {
   ProgramCache(Driver& driver, Statistics& counts);
 
   /// The program of each step: from memory, from the disk, or else compiled, in parallel. `lock`
-  /// is the device's, and is let go meanwhile. Null for a structured kernel that the plugin
-  /// declines. After a Refusal, the same kernel is refused without asking the plugin.
+  /// is the device's, and is let go meanwhile. Null for a structured kernel or a source that
+  /// the plugin declines. After a Refusal, the same kernel is refused without asking the plugin.
   std::vector<ProgramRef> get(std::span<const lower::Step> steps,
                               std::unique_lock<std::mutex>& lock);
+  /// Loads a kernel that was compiled ahead of time.
+  ProgramRef adopt(const ir::Kernel& kernel, std::string_view blob);
   /// Unloads every program. No command may be unfinished.
   void close();
 
  private:
   struct Job;
 
-  Digest key_of(const ir::Kernel& kernel) const;
+  Digest key_of(const lower::Step& step) const;
   void build(Job& job, bool may_read_disk) const;
   ProgramRef load(Job& job, std::unique_lock<std::mutex>& lock);
   void unload_unused();

@@ -21,7 +21,7 @@ endfunction()
 
 if(TG_BUILD_TESTS)
   tg_test_page(readme README.md)
-  foreach(name files runtime tensors tutorial)
+  foreach(name deployment files operators runtime tensors tutorial)
     tg_test_page(${name} docs/${name}.md)
   endforeach()
 endif()

@@ -36,7 +36,7 @@ class AutogradContext {
   std::vector<bool> needs_;
 };
 
-using BackwardFunction = variable_list (*)(AutogradContext*, const variable_list&);
+using BackwardFunction = std::function<variable_list(AutogradContext*, const variable_list&)>;
 
 /// What `Function::apply` calls. An argument that is no tensor is an undefined one.
 TG_API variable_list apply_function(const variable_list& arguments,

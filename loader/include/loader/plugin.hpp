@@ -36,6 +36,9 @@ struct DeviceInfo {
   tg_target target{};
 };
 
+/// The one that has the DEV string's index, or else a LoadError.
+DeviceInfo device_at(std::vector<DeviceInfo> devices, const DevString& dev);
+
 /// A plugin's tables at the core's sizes: what it lacks is null, and what is newer is cut off.
 struct Plugin {
   /// Calls the entry and checks what it returns, or throws a LoadError.
@@ -44,6 +47,8 @@ struct Plugin {
   bool answers_to(std::string_view wanted) const;
   /// Starts the plugin's driver. Throws a LoadError with the reason if there is no device.
   std::vector<DeviceInfo> enumerate(const DevString& dev, std::uint32_t threads) const;
+  /// The device that ARCH describes, if the plugin can tell with no driver; or else the real one.
+  DeviceInfo describe(const DevString& dev, std::uint32_t threads) const;
 
   tg_plugin_entry_fn entry;
   /// Its file, for messages.

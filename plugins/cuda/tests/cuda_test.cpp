@@ -2,6 +2,7 @@
 #include <cuda.h>
 #include <dlfcn.h>
 
+#include "../../tests/native_kernel.hpp"
 #include "fixture.hpp"
 
 namespace tg::test {
@@ -59,6 +60,14 @@ TEST_CASE_METHOD(StandIn, "half products and attention use tensor cores, and agr
   CHECK((code.find("ldmatrix") != std::string::npos) ==
         (dtype != kFloat32 && !name.ends_with("70")));
   CHECK((code.find("cp.async") != std::string::npos) == (name.empty() || dtype == kFloat32));
+}
+
+TEST_CASE_METHOD(StandIn, "an operator's own CUDA C runs") {
+  check_native_kernel("NV", "cuda", R"(
+      extern "C" __global__ void offset(const float* x, float* y, unsigned long long n) {
+        for (int i = 0; i < 3; ++i) y[i] = x[i] + n;
+      })");
+}
 }
 
 }  // namespace

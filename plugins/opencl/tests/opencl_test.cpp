@@ -1,6 +1,7 @@
 // What a healthy driver never shows. tg-conformance checks the rest.
 #include <cstdlib>
 
+#include "../../tests/native_kernel.hpp"
 #include "catch.hpp"
 #include "layer/faults.hpp"
 #include "tg/tg.hpp"
@@ -47,6 +48,13 @@ TEST_CASE_METHOD(Layered, "groups have threads on request, and an unknown ARCH i
   tensor(Floats(4096, 2), Device("CL::groups")).sum().realize();
   CHECK(faults.largest_group > 1);
   CHECK_THROWS_WITH(Device("CL::gfx90a"), ContainsSubstring("'groups', not 'gfx90a'"));
+}
+
+TEST_CASE("an operator's own OpenCL C runs") {
+  check_native_kernel("CL", "opencl", R"(
+      kernel void offset(global const float* x, global float* y, ulong n) {
+        for (int i = 0; i < 3; ++i) y[i] = x[i] + n;
+      })");
 }
 
 }  // namespace

@@ -5,7 +5,7 @@ function(tg_add_script_test name script)
            -P ${CMAKE_CURRENT_LIST_DIR}/${script}.cmake)
 endfunction()
 
-tg_add_script_test(moved_install moved_install -DLIBDIR=${CMAKE_INSTALL_LIBDIR}
+tg_add_script_test(moved_install moved_install -DLIBDIR=${CMAKE_INSTALL_LIBDIR} -DCONFIGURATION=${CMAKE_BUILD_TYPE}
                    -DGENERATOR=${CMAKE_GENERATOR} -DCC=${CMAKE_C_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS})
 tg_add_script_test(layers layers -DLIBRARIES=${PROJECT_BINARY_DIR}/lib -DNM=${CMAKE_NM})
 tg_add_script_test(configures_without_llvm without_llvm -DFULL=OFF)

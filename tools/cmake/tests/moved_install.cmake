@@ -58,6 +58,21 @@ build_with_pkg_config(tg ${CXX} -std=c++20 ${work}/consumer/application.cpp -o $
 expect(SUCCESS "22 on CPU" ${CMAKE_COMMAND} -E env "LD_LIBRARY_PATH=${prefix}/${LIBDIR}"
        ${work}/by-hand CPU)
 
+# ---- The same application, with no LLVM ----
+
+set(load_only ${CMAKE_COMMAND} -E env DEV=CPU "TG_PLUGIN_PATH=${plugins}/load-only")
+set(deployed ${work}/consumer/build/deployed ${work}/saved.tgp)
+expect(SUCCESS "" ${CMAKE_COMMAND} -E env DEV=CPU ${deployed} save)
+expect(SUCCESS "the first result is 12" ${load_only} ${deployed})
+expect(FAILURE "only runs saved programs" ${load_only} TG_CACHE_DIR=${work}/unused ${application})
+file(SIZE "${plugins}/load-only/tg_cpu.so" plugin_bytes)
+file(SIZE "${prefix}/${LIBDIR}/libtg.so" core_bytes)
+math(EXPR bytes "${plugin_bytes} + ${core_bytes}")
+if(bytes GREATER 10000000 AND CONFIGURATION STREQUAL Release)
+  message(FATAL_ERROR "the core and the load-only plugin take ${bytes} bytes, over 10 MB")
+endif()
+file(REMOVE_RECURSE "${plugins}/load-only")
+
 # ---- A vendor ----
 
 file(COPY "${prefix}/share/tg/template" DESTINATION ${work})

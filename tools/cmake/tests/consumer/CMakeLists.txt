@@ -3,7 +3,7 @@ project(consumer LANGUAGES CXX)
 
 find_package(tg 0.1 REQUIRED)
 
-foreach(name application trains)
+foreach(name application deployed trains)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE tg::core)
 endforeach()
