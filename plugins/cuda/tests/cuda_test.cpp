@@ -68,7 +68,6 @@ TEST_CASE_METHOD(StandIn, "an operator's own CUDA C runs") {
         for (int i = 0; i < 3; ++i) y[i] = x[i] + n;
       })");
 }
-}
 
 }  // namespace
 }  // namespace tg::test
