@@ -9,6 +9,6 @@ target_compile_options(tg_plugin_sdk PRIVATE -ffunction-sections -fdata-sections
 
 include(tg-add-plugin.cmake)
 
-if(TG_PLUGIN_CPU OR TG_PLUGIN_CUDA OR TG_PLUGIN_AMD OR TG_PLUGIN_LEVEL_ZERO)
+if(TG_WITH_LLVM AND (TG_PLUGIN_CPU OR TG_PLUGIN_CUDA OR TG_PLUGIN_AMD OR TG_PLUGIN_LEVEL_ZERO))
   add_subdirectory(llvm)
 endif()
