@@ -117,7 +117,7 @@ Tensor Tensor::unflatten(std::int64_t dim, const SymIntArrayRef& sizes) const {
   const Shape parts = resolve_shape("unflatten", {sym_size(d)}, sizes);
   Shape shape = sym_sizes();
   shape.insert(shape.erase(shape.begin() + d), parts.begin(), parts.end());
-  return view(shape);
+  return reshape(shape);
 }
 
 Tensor Tensor::squeeze() const { return squeeze(build::all_dims(static_cast<int>(dim()))); }

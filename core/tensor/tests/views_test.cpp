@@ -207,5 +207,10 @@ TEST_CASE("A symbolic size gives what its value would, with one plan for all val
   }
 }
 
+TEST_CASE("unflatten copies where symbolic sizes allow no view") {
+  const SymInt n = SymInt::variable("n", 6, 2, 9);
+  check_values(arange(n).unflatten(0, {2, -1}).sum(1), {3, 12});
+}
+
 }  // namespace
 }  // namespace tg::test
