@@ -8,6 +8,7 @@
 #include "errors.hpp"
 #include "ops/operator.hpp"
 #include "tensor_reader.hpp"
+#include "tg/operators.hpp"
 #include "types.hpp"
 
 namespace tg::onnx {
@@ -240,9 +241,9 @@ class Reader {
       node.opset = opset->second;
       if (node.opset > newest_opset) missing_.insert(fmt::format("opset {}", node.opset));
       noting_missing([&] { check_supported(node); });
-    } else if (is_registered(full_name)) {
+    } else if (has_operator(full_name)) {
       node.type = full_name;
-    } else if (!is_registered(node.type)) {
+    } else if (!has_operator(node.type)) {
       missing_.insert(full_name);
     }
     graph.nodes.push_back(std::move(node));

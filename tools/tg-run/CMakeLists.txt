@@ -6,7 +6,3 @@ find_package(fmt REQUIRED)
 
 add_executable(tg-run check.cpp files.cpp main.cpp)
 target_link_libraries(tg-run PRIVATE tg::onnx CLI11::CLI11 fmt::fmt)
-
-if(TG_BUILD_TESTS)
-  add_subdirectory(tests)
-endif()

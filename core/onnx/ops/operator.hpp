@@ -50,8 +50,6 @@ Operators window_operators();
 
 /// Null unless it is one of the default domain's.
 const Operator* find_operator(std::string_view name);
-/// Whether the core's registry has it.
-bool is_registered(std::string_view name);
 /// Throws Unsupported if the node's attributes ask for a type that tg lacks.
 void check_supported(const Node& node);
 Outputs evaluate(const Call& call);

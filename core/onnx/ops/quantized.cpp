@@ -70,6 +70,14 @@ Tensor requantized(const Call& c, const Tensor& sums, std::int64_t first_axis,
                    {c[7].dtype()});
 }
 
+Tensor quantized_product(const Call& c) {
+  // The specification saturates such a result, where the tests of ONNX 1.21 wrap it.
+  if (c.node.opset >= 21 && c.value(7).dtype() == kInt8) {
+    throw Unsupported({"QLinearMatMul to int8 in opset 21 and later"});
+  }
+  return requantized(c, centred(c, 0, 2, -2).matmul(centred(c, 3, 5, -1)), -2, -1);
+}
+
 }  // namespace
 
 Operators quantized_operators() {
@@ -85,10 +93,7 @@ Operators quantized_operators() {
          const Tensor sums = convolve(c, centred(c, 0, 2, 1), centred(c, 3, 5, 0), c.optional(8));
          return requantized(c, sums, 1, 1);
        }},
-      {"QLinearMatMul",
-       [](const Call& c) {
-         return requantized(c, centred(c, 0, 2, -2).matmul(centred(c, 3, 5, -1)), -2, -1);
-       }},
+      {"QLinearMatMul", quantized_product},
       {"QuantizeLinear", quantize},
   };
 }

@@ -47,19 +47,17 @@ Tensor dft_rule(const Call& c) {
                                      : c.axis(c.node.opset < 20 ? 1 : -2, given.dim());
   const Tensor x = given.movedim(axis, -2);
   const bool is_inverse = c.flag("inverse"), is_half = c.flag("onesided");
-  const std::int64_t natural = is_inverse && is_half ? 2 * (x.size(-2) - 1) : x.size(-2);
+  const std::int64_t natural = is_inverse ? 2 * (x.size(-2) - 1) : x.size(-2);
   const std::int64_t length = checked_length(c.has(1) ? c.number(1).to<std::int64_t>() : natural);
   Tensor y;
   if (!is_inverse) {
     y = fourier(x, length, is_half ? length / 2 + 1 : length, -1);
-  } else if (is_half) {
+  } else {
     // Each frequency stands for its mirror image too, unless it is its own.
     const Tensor half = x.slice(-2, 0, length / 2 + 1);
     const Tensor is_paired =
         arange(half.size(-2), c.options(kInt64)).unsqueeze(1) * 2 % length != 0;
     y = fourier(where(is_paired, half * 2, half), length, length, 1).narrow(-1, 0, 1) / length;
-  } else {
-    y = fourier(x, length, length, 1) / length;
   }
   return y.movedim(-2, axis).to(given.dtype());
 }

@@ -73,6 +73,11 @@ if(bytes GREATER 10000000 AND CONFIGURATION STREQUAL Release)
 endif()
 file(REMOVE_RECURSE "${plugins}/load-only")
 
+if(EXISTS ${BUILD}/bin/tg-run)
+  expect(SUCCESS "" ${work}/consumer/build/exports ${work}/relu.onnx)
+  expect(SUCCESS "Relu 1" "${prefix}/bin/tg-run" ${work}/relu.onnx --info)
+endif()
+
 # ---- A vendor ----
 
 file(COPY "${prefix}/share/tg/template" DESTINATION ${work})

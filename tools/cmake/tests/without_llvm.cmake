@@ -18,7 +18,7 @@ set(configure ${CMAKE_COMMAND} -S ${SOURCE} -B ${work}/build -G Ninja -DCMAKE_CX
     -DCMAKE_INSTALL_PREFIX=${work}/prefix)
 
 expect(FAILURE "-DTG_WITH_LLVM=OFF" ${configure})
-expect(SUCCESS "" ${configure} -DTG_WITH_LLVM=OFF)
+expect(SUCCESS "tg::onnx and tg-run are left out" ${configure} -DTG_WITH_LLVM=OFF)
 file(READ ${work}/build/build.ninja commands)
 string(REPLACE ${work} "" commands "${commands}")
 string(REPLACE ${SOURCE} "" commands "${commands}")

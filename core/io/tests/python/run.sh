@@ -1,7 +1,7 @@
 #!/bin/sh
-# run.sh PYTHON CLASS: runs one class of exchange.py.
+# run.sh PYTHON SCRIPT CLASS: runs one class of a script's tests.
 if [ ! -x "$1" ]; then
   echo "skipped: there is no $1, which 'tools/dev test --full' sets up"
   exit 77
 fi
-exec "$1" "$(dirname "$0")/exchange.py" "$2"
+exec "$@"

@@ -96,6 +96,34 @@ class TG_ONNX_API Model {
   std::shared_ptr<State> state_;
 };
 
+struct ExportOptions {
+  /// They default to "input" and "output", or for several to "input_0" and so on.
+  std::vector<std::string> input_names, output_names;
+  /// Puts the weights in a second file, named as the first with ".data" added. A model of 2 GiB or
+  /// more needs that.
+  bool external_data = false;
+};
+
+/// Writes what `tracing::graph_of` finds as a model of opset 18. Only the shapes and dtypes of
+/// `inputs` matter, and their symbolic sizes become named dimensions.
+TG_ONNX_API void export_function(const tracing::Function& function,
+                                 const std::vector<Tensor>& inputs, const std::string& path,
+                                 const ExportOptions& options = {});
+
+/// The same for a module or a function of one tensor, which returns one or a vector of them.
+template <typename Module>
+void export_module(Module&& module, const Tensor& input, const std::string& path,
+                   const ExportOptions& options = {}) {
+  const auto function = [&](const std::vector<Tensor>& inputs) {
+    if constexpr (requires { module.forward(input); }) {
+      return std::vector<Tensor>{module.forward(inputs[0])};
+    } else {
+      return std::vector<Tensor>{module(inputs[0])};
+    }
+  };
+  export_function(function, {input}, path, options);
+}
+
 /// A .pb file that holds one TensorProto, on `device` or the default one.
 TG_ONNX_API Tensor load_tensor(const std::string& path, std::optional<Device> device = {});
 

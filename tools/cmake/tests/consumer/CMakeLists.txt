@@ -7,3 +7,8 @@ foreach(name application deployed trains)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE tg::core)
 endforeach()
+
+if(TARGET tg::onnx)
+  add_executable(exports exports.cpp)
+  target_link_libraries(exports PRIVATE tg::onnx)
+endif()

@@ -1,0 +1,236 @@
+"""tg and ONNX Runtime give the same results, for imported models and for tg's exports."""
+
+import itertools
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+from huggingface_hub import hf_hub_download
+from onnx import helper, numpy_helper
+
+rng = np.random.default_rng(0)
+
+
+def normal(*shape):
+    return rng.standard_normal(shape).astype(np.float32)
+
+
+def in_runtime(model, inputs):
+    session = onnxruntime.InferenceSession(model)
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, session.run(None, inputs), strict=True))
+
+
+class Comparison(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def agree(self, ours, theirs, tolerance):
+        """Returns the worst error, relative to the larger of 1 and the value."""
+        self.assertEqual((ours.dtype, ours.shape), (theirs.dtype, theirs.shape))
+        if theirs.dtype.kind != "f":
+            np.testing.assert_array_equal(ours, theirs)
+            return 0
+        error = np.max(np.abs(ours - theirs) / np.maximum(1, np.abs(theirs)), initial=0)
+        self.assertLessEqual(error, tolerance)
+        return error
+
+    def compare(self, model, inputs, tolerance):
+        command = [os.environ["TG_RUN"], model, "--output", self.folder / "out"]
+        for name, array in inputs.items():
+            np.save(self.folder / f"{name}.npy", array)
+            command += ["--input", f"{name}={self.folder / name}.npy"]
+        result = subprocess.run(command, capture_output=True, text=True)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return max(
+            self.agree(np.load(self.folder / "out" / f"{name}.npy"), theirs, tolerance)
+            for name, theirs in in_runtime(model, inputs).items()
+        )
+
+
+class Networks(Comparison):
+    def download(self, repository, file):
+        try:
+            return hf_hub_download(repository, file)
+        except OSError as error:
+            self.skipTest(f"{repository} cannot be had: {error}")
+
+    def check_images(self, name, net, size, is_trained=False):
+        import torch
+
+        if not is_trained:
+            # With the statistics that a new network has, its outputs would hardly vary.
+            for layer in net.modules():
+                if isinstance(layer, torch.nn.BatchNorm2d):
+                    layer.momentum = 1.0
+            with torch.no_grad():
+                net.train()(torch.from_numpy(normal(4, 3, size, size)))
+        path = self.folder / "net.onnx"
+        images = normal(2, 3, size, size)
+        torch.onnx.export(
+            net.eval(),
+            (torch.from_numpy(images[:1]),),
+            path,
+            input_names=["images"],
+            output_names=["scores"],
+            dynamic_axes={"images": {0: "batch"}},
+            dynamo=False,
+        )
+        scores = in_runtime(path, {"images": images})["scores"]
+        self.assertGreater(np.abs(scores[0] - scores[1]).max(), 0.05)
+        print(f"{name}: off by {self.compare(path, {'images': images}, 1e-3):.1e}")
+
+    def test_resnet_50(self):
+        import torchvision
+        from safetensors.torch import load_file
+
+        net = torchvision.models.resnet50()
+        net.load_state_dict(load_file(self.download("timm/resnet50.a1_in1k", "model.safetensors")))
+        self.check_images("ResNet-50", net, 224, is_trained=True)
+
+    def test_efficientnet_b0(self):
+        import torch
+        import torchvision
+
+        torch.manual_seed(0)
+        self.check_images("EfficientNet-B0", torchvision.models.efficientnet_b0(), 224)
+
+    def test_yolov8n(self):
+        os.environ.update(YOLO_CONFIG_DIR=str(self.folder), YOLO_OFFLINE="true")
+        import torch
+        from ultralytics.nn.tasks import DetectionModel
+
+        torch.manual_seed(0)
+        net = DetectionModel("yolov8n.yaml", verbose=False)
+        net.model[-1].export, net.model[-1].format = True, "onnx"
+        self.check_images("YOLOv8n", net, 640)
+
+    def test_minilm(self):
+        path = self.download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+        ids = rng.integers(1000, 30000, (3, 19))
+        mask = (np.arange(19) < np.array([[19], [11], [4]])).astype(np.int64)
+        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        print(f"MiniLM: off by {self.compare(path, inputs, 1e-3):.1e}")
+
+
+class Operators(Comparison):
+    """What ONNX's node tests leave out."""
+
+    def check(self, kind, opset, x, *constants, outputs=1, **attributes):
+        names = ["" if value is None else f"c{i}" for i, value in enumerate(constants)]
+        results = [f"y{i}" for i in range(outputs)]
+        x_type = helper.np_dtype_to_tensor_dtype(x.dtype)
+        graph = helper.make_graph(
+            [helper.make_node(kind, ["x", *names], results, **attributes)],
+            "test",
+            [helper.make_tensor_value_info("x", x_type, x.shape)],
+            [helper.make_empty_tensor_value_info(name) for name in results],
+            [
+                numpy_helper.from_array(np.asarray(value), name)
+                for name, value in zip(names, constants, strict=True)
+                if name
+            ],
+        )
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
+        model.ir_version = 10
+        onnx.save(model, self.folder / "node.onnx")
+        with self.subTest(kind, opset=opset, **attributes):
+            self.compare(self.folder / "node.onnx", {"x": x}, 1e-4)
+
+    def test_recurrent(self):
+        kinds = [("RNN", 1), ("GRU", 3), ("LSTM", 4)]
+        for (kind, gates), direction in itertools.product(kinds, ["reverse", "bidirectional"]):
+            ways = 2 if direction == "bidirectional" else 1
+            weights = [normal(ways, 5 * gates, 4), normal(ways, 5 * gates, 5)]
+            weights += [normal(ways, 10 * gates), np.int32([6, 2, 4]), normal(ways, 3, 5)]
+            options: dict[str, object] = {"direction": direction, "hidden_size": 5, "outputs": 2}
+            if kind == "LSTM":
+                weights += [normal(ways, 3, 5), normal(ways, 15)]
+                options["outputs"] = 3
+            if kind == "GRU":
+                options["linear_before_reset"] = ways - 1
+            self.check(kind, 14, normal(6, 3, 4), *weights, **options)
+
+    def test_windows(self):
+        x = normal(2, 4, 8, 7)
+        for pad in ["SAME_UPPER", "SAME_LOWER", "VALID"]:
+            shape = {"auto_pad": pad, "strides": [2, 3]}
+            self.check("Conv", 11, x, normal(6, 2, 3, 4), normal(6), group=2, **shape)
+            self.check("ConvTranspose", 11, x, normal(4, 3, 3, 4), normal(6), group=2, **shape)
+            self.check("MaxPool", 12, x, kernel_shape=[3, 4], outputs=2, **shape)
+        for ceil, counts in itertools.product([0, 1], repeat=2):
+            window = {"kernel_shape": [3, 3], "strides": [2, 3], "pads": [2, 0, 1, 1]}
+            # ONNX Runtime 1.24 miscounts uneven pads, where ONNX's reference agrees with tg.
+            even = {**window, "pads": [2] * 4} if counts else window
+            self.check("AveragePool", 19, x, ceil_mode=ceil, count_include_pad=counts, **even)
+            self.check("MaxPool", 12, x, ceil_mode=ceil, storage_order=counts, outputs=2, **window)
+
+    def test_resizing(self):
+        x = normal(1, 2, 5, 6)
+        for mode, scales in itertools.product(["nearest", "linear"], [[2.0, 3.0], [1.5, 0.6]]):
+            self.check("Resize", 10, x, np.float32([1, 1, *scales]), mode=mode)
+        self.check("Upsample", 7, x, scales=[1.0, 1.0, 2.0, 2.5], mode="linear")
+        mappings = ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]
+        for mode, mapping in itertools.product(["nearest", "linear", "cubic"], mappings):
+            options = {"mode": mode, "coordinate_transformation_mode": mapping}
+            self.check("Resize", 13, x, None, None, [1, 2, 10, 4], **options)
+
+    def test_rearranging(self):
+        x = normal(3, 4, 5)
+        for start, end, step in itertools.product([-9, -2, 1, 9], [-(2**63), -2, 3], [-2, 3]):
+            self.check("Slice", 13, x, [start], [end], [-1], [step])
+        for mode in ["constant", "reflect", "edge"]:
+            self.check("Pad", 18, x, [0, 2, -1, 1, 0, 2], mode=mode)
+        self.check("Softmax", 11, x)
+        self.check("Gather", 13, x, [[-1, 0], [2, 2]], axis=1)
+        for reduction in ["add", "mul", "max", "min"]:
+            places = rng.integers(-4, 4, (3, 11, 5))
+            updates = normal(3, 11, 5)
+            self.check("ScatterElements", 18, x, places, updates, axis=1, reduction=reduction)
+
+    def test_regions(self):
+        regions = np.float32([[0, 1, 7, 4], [-3, 2, 3, 12], [4, 4, 4.5, 4.2]])
+        for mode, ratio in itertools.product(["avg", "max"], [0, 2]):
+            options = {"mode": mode, "sampling_ratio": ratio, "output_height": 2}
+            self.check("RoiAlign", 16, normal(2, 3, 8, 9), regions, [1, 0, 1], **options)
+
+    def test_quantised(self):
+        x = rng.integers(0, 256, (1, 3, 6, 6), np.uint8)
+        given = [np.float32(0.02), np.uint8(120)]
+        result = [np.float32(0.25), np.uint8(100)]
+        filters = [rng.integers(-64, 64, (4, 3, 3, 3), np.int8), np.float32([1, 2, 3, 4]) / 64]
+        filters.append(np.zeros(4, np.int8))
+        bias = np.int32([5, -900, 0, 40])
+        self.check("QLinearConv", 13, x, *given, *filters, *result, bias, pads=[1] * 4)
+        columns = [rng.integers(-64, 64, (6, 4), np.int8), *filters[1:]]
+        self.check("QLinearMatMul", 13, x, *given, *columns, *result)
+
+
+class Exports(Comparison):
+    def test_exports_run_in_onnx_runtime(self):
+        weights = self.folder / "mnist.safetensors"
+        training = ["--steps=40", "--batch=64", "--test-samples=8", f"--save={weights}"]
+        subprocess.run([os.environ["TG_MNIST"], *training], check=True, capture_output=True)
+        environment = {**os.environ, "EXPORTS": str(self.folder)}
+        subprocess.run([os.environ["TEST_ONNX"], "[write]"], check=True, env=environment)
+        for path in sorted(self.folder.glob("*.onnx")):
+            with self.subTest(path.stem):
+                onnx.checker.check_model(path, full_check=True)
+                names = [value.name for value in onnx.load(path).graph.input]
+                inputs = {
+                    name: np.load(path.with_suffix(f".{i}.npy")) for i, name in enumerate(names)
+                }
+                theirs = in_runtime(path, inputs)["output"]
+                error = self.agree(np.load(path.with_suffix(".npy")), theirs, 1e-4)
+                print(f"{path.stem}: off by {error:.1e}")
+        kinds = [node.op_type for node in onnx.load(self.folder / "mnist.onnx").graph.node]
+        self.assertEqual([kinds.count(kind) for kind in ["Conv", "MaxPool", "MatMul"]], [4, 2, 1])
+
+
+if __name__ == "__main__":
+    unittest.main()
