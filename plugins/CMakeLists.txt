@@ -1,4 +1,4 @@
-foreach(name amd ascend cpu cuda metal opencl ref vulkan webgpu)
+foreach(name amd ascend cpu cuda level_zero metal opencl ref vulkan webgpu)
   string(TOUPPER TG_PLUGIN_${name} wanted)
   if(${wanted})
     add_subdirectory(${name})

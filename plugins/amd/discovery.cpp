@@ -4,7 +4,7 @@
 
 #include "driver.hpp"
 #include "target.hpp"
-#include "tg/sdk/entry.hpp"
+#include "tg/sdk/discovery.hpp"
 
 namespace tg::amd {
 namespace {
@@ -91,9 +91,7 @@ std::vector<Found> find_devices(const tg_request& request) {
   std::vector<Found> found;
   for (int ordinal = 0, count = count_devices(); ordinal < count; ++ordinal)
     found.push_back(examine(ordinal, wanted));
-  if (std::ranges::none_of(found, &std::string::empty, &Found::obstacle))
-    throw sdk::Failure(TG_NO_DEVICE, found[0].obstacle);
-  return found;
+  return sdk::with_one_that_opens(std::move(found));
 }
 
 }  // namespace tg::amd

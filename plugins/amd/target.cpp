@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "tg/sdk/discovery.hpp"
 #include "tg/sdk/dtype.hpp"
-#include "tg/sdk/entry.hpp"
 
 namespace tg::amd {
 namespace {
@@ -80,8 +80,7 @@ tg_target target_of(const Chip& chip) {
 void describe(const tg_request* request, const tg_device_sink* devices) {
   sdk::require_renderer(*request, "LLVM");
   const tg_target target = target_of(chip_named(request->arch));
-  const tg_device_info info{sizeof info, TG_RANK_DISCRETE, "a GPU that ARCH describes", 0, &target};
-  devices->add(devices->context, &info);
+  sdk::describe_absent_gpu(*devices, target);
 }
 
 }  // namespace tg::amd

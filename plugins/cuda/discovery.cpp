@@ -5,7 +5,7 @@
 
 #include "driver.hpp"
 #include "target.hpp"
-#include "tg/sdk/entry.hpp"
+#include "tg/sdk/discovery.hpp"
 
 namespace tg::cuda {
 namespace {
@@ -78,9 +78,7 @@ std::vector<Found> find_devices(const tg_request& request) {
   found.reserve(count);
   for (int ordinal = 0; ordinal < count; ++ordinal)
     found.push_back(examine(ordinal, wanted ? &*wanted : nullptr, request.renderer));
-  if (std::ranges::none_of(found, &std::string::empty, &Found::obstacle))
-    throw sdk::Failure(TG_NO_DEVICE, found[0].obstacle);
-  return found;
+  return sdk::with_one_that_opens(std::move(found));
 }
 
 }  // namespace tg::cuda

@@ -3,8 +3,8 @@
 #include <array>
 
 #include "nvrtc.hpp"
+#include "tg/sdk/discovery.hpp"
 #include "tg/sdk/dtype.hpp"
-#include "tg/sdk/entry.hpp"
 #include "tg/sdk/kernel.hpp"
 
 namespace tg::cuda {
@@ -95,8 +95,7 @@ tg_target target_of(const Chip& chip, std::string_view renderer) {
 
 void describe(const tg_request* request, const tg_device_sink* devices) {
   const tg_target target = target_of(chip_named(request->arch), request->renderer);
-  const tg_device_info info{sizeof info, TG_RANK_DISCRETE, "a GPU that ARCH describes", 0, &target};
-  devices->add(devices->context, &info);
+  sdk::describe_absent_gpu(*devices, target);
 }
 
 }  // namespace tg::cuda

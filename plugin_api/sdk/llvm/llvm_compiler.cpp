@@ -22,6 +22,8 @@ constexpr const char* passes =
     "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),"
     "early-cse<memssa>)";
 
+constexpr const char* intermediate_passes = "function(sroa,early-cse,adce)";
+
 /// An exception from inside LLVM skips its cleanups, and leaves objects that cannot be destroyed.
 thread_local bool llvm_gave_up = false;
 
@@ -58,9 +60,10 @@ Machine create(const LlvmMachine& machine) {
   LLVMTargetRef target = nullptr;
   check(
       [&](char** text) { return LLVMGetTargetFromTriple(machine.triple.c_str(), &target, text); });
-  return Machine(LLVMCreateTargetMachine(target, machine.triple.c_str(), machine.cpu.c_str(),
-                                         machine.features.c_str(), LLVMCodeGenLevelDefault,
-                                         LLVMRelocPIC, LLVMCodeModelDefault));
+  return Machine(LLVMCreateTargetMachine(
+      target, machine.triple.c_str(), machine.cpu.c_str(), machine.features.c_str(),
+      machine.is_intermediate ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault, LLVMRelocPIC,
+      LLVMCodeModelDefault));
 }
 
 Module parse(LLVMContextRef context, const std::string& text, LLVMTargetMachineRef machine) {
@@ -77,10 +80,10 @@ Module parse(LLVMContextRef context, const std::string& text, LLVMTargetMachineR
   return module;
 }
 
-void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
+void optimize(LLVMModuleRef module, const char* pipeline, LLVMTargetMachineRef machine) {
   const Owned<LLVMPassBuilderOptionsRef, LLVMDisposePassBuilderOptions> options(
       LLVMCreatePassBuilderOptions());
-  if (LLVMErrorRef error = LLVMRunPasses(module, passes, machine, options.get())) {
+  if (LLVMErrorRef error = LLVMRunPasses(module, pipeline, machine, options.get())) {
     fail(Owned<char*, LLVMDisposeErrorMessage>(LLVMGetErrorMessage(error)).get());
   }
 }
@@ -130,7 +133,7 @@ std::string compile_llvm(const LlvmMachine& machine, const std::string& module_t
   LLVMContextSetDiagnosticHandler(context.get(), collect_error, &errors);
   const Machine generator = create(machine);
   const Module module = parse(context.get(), module_text, generator.get());
-  optimize(module.get(), generator.get());
+  optimize(module.get(), machine.is_intermediate ? intermediate_passes : passes, generator.get());
   // Printing the assembly leaves marks in the context, which would get into the bitcode.
   const Buffer bitcode(machine.embeds_bitcode ? LLVMWriteBitcodeToMemoryBuffer(module.get())
                                               : nullptr);

@@ -20,6 +20,7 @@ std::string list_of(const std::vector<LlvmValue>& values) {
 }
 
 int stored_dtype(int dtype) { return dtype == TG_BOOL ? TG_U8 : dtype; }
+std::string element_alignment(int dtype) { return "align " + std::to_string(byte_size(dtype)); }
 std::string label(std::string_view kind, std::uint32_t position) {
   return std::string(kind) + std::to_string(position);
 }
@@ -63,6 +64,15 @@ LlvmValue LlvmEmitter::call(const std::string& type, std::string_view function,
 LlvmValue LlvmEmitter::convert(std::string_view operation, const LlvmValue& value,
                                const std::string& type) {
   return value.type == type ? value : emit(type, {operation, value.typed(), "to", type});
+}
+
+LlvmValue LlvmEmitter::extract(const LlvmValue& vector, const std::string& type, int lane) {
+  return emit(type, {"extractelement", vector.typed(), ", i32", std::to_string(lane)});
+}
+
+LlvmValue LlvmEmitter::insert(const LlvmValue& vector, const LlvmValue& value, int lane) {
+  return emit(vector.type,
+              {"insertelement", vector.typed(), ",", value.typed(), ", i32", std::to_string(lane)});
 }
 
 LlvmValue LlvmEmitter::shuffle(int dtype, const LlvmValue& first, const LlvmValue& second,
@@ -142,7 +152,7 @@ LlvmValue LlvmEmitter::translate(std::uint32_t position, const Operands& operand
                      {kernel_.table + inst.imm, kernel_.table + inst.imm + inst.lanes});
     case TG_OP_EXTRACT:
       if (source(inst, 0).lanes == 1) return operands[0];
-      return emit(type, {"extractelement", operands[0].typed(), ", i32", std::to_string(inst.imm)});
+      return extract(operands[0], type, static_cast<int>(inst.imm));
     default:
       throw Failure(TG_INVALID_ARGUMENT, "cannot compile `" + to_text(kernel_, position) + "`");
   }
@@ -153,7 +163,7 @@ LlvmValue LlvmEmitter::splat(const tg_inst& inst, const LlvmValue& value) {
   if (source(inst, 0).op == TG_OP_CONST)
     return constant(inst.dtype, inst.lanes, source(inst, 0).imm);
   const std::string type = type_of(inst.dtype, inst.lanes);
-  const LlvmValue first = emit(type, {"insertelement", type, "poison,", value.typed(), ", i32 0"});
+  const LlvmValue first = insert({type, "poison"}, value, 0);
   return emit(type, {"shufflevector", first.typed(), ",", type, "poison,",
                      type_of(TG_I32, inst.lanes), "zeroinitializer"});
 }
@@ -220,60 +230,33 @@ std::string LlvmEmitter::alignment_of(const tg_inst& access) const {
   return "align " + std::to_string(bytes);
 }
 
-/// A processor has masked vector accesses, but a GPU would take them apart.
+/// A processor has masked vector accesses, but a GPU moves each lane by itself.
 LlvmValue LlvmEmitter::whole_mask(const tg_inst& access, int slot) const {
   const tg_inst& mask = source(access, slot);
   if (mask.lanes == 1) return values_[access.args[slot]];
   return !multiples_.empty() && mask.op == TG_OP_SPLAT ? values_[mask.args[0]] : LlvmValue{};
 }
 
-LlvmValue LlvmEmitter::load(const tg_inst& inst, const Operands& operands) {
-  const LlvmValue zero = constant(stored_dtype(inst.dtype), inst.lanes, 0);
+LlvmValue LlvmEmitter::load_if(const LlvmValue& condition, const LlvmValue& zero,
+                               const LlvmValue& from, const std::string& alignment) {
   const std::string& type = zero.type;
-  const LlvmValue from = address(inst, operands);
-  const std::string alignment = alignment_of(inst);
-  const bool masked = operands.size() > 2;
-  const bool gathers = source(inst, 1).lanes > 1;
-  const LlvmValue condition = masked ? whole_mask(inst, 2) : LlvmValue{};
-  LlvmValue value;
-  if (gathers || (masked && condition.name.empty())) {
-    value = call(type, gathers ? "@llvm.masked.gather" : "@llvm.masked.load",
-                 {{from.type + " " + alignment, from.name},
-                  masked ? operands[2] : constant(TG_BOOL, inst.lanes, 1),
-                  zero});
-  } else if (masked) {
-    const std::string before = block_;
-    const std::string taken = new_name();
-    const std::string after = new_name();
-    branch(condition, taken, after);
-    begin_block(taken);
-    value = emit(type, {"load", type, ",", from.typed(), ",", alignment});
-    emit("void", {"br label", "%" + after});
-    begin_block(after);
-    value = emit(type, {"phi", type, "[", zero.name, ",", "%" + before, "], [", value.name, ",",
-                        "%" + taken, "]"});
-  } else {
-    value = emit(type, {"load", type, ",", from.typed(), ",", alignment});
-  }
-  return inst.dtype == TG_BOOL ? compare("icmp ne", value, zero, inst.lanes) : value;
+  const auto read = [&] { return emit(type, {"load", type, ",", from.typed(), ",", alignment}); };
+  if (condition.name.empty()) return read();
+  const std::string before = block_;
+  const std::string taken = new_name();
+  const std::string after = new_name();
+  branch(condition, taken, after);
+  begin_block(taken);
+  const LlvmValue value = read();
+  emit("void", {"br label", "%" + after});
+  begin_block(after);
+  return emit(type, {"phi", type, "[", zero.name, ",", "%" + before, "], [", value.name, ",",
+                     "%" + taken, "]"});
 }
 
-void LlvmEmitter::store(const tg_inst& inst, const Operands& operands) {
-  const tg_inst& stored = source(inst, 2);
-  const LlvmValue value =
-      convert("zext", operands[2], type_of(stored_dtype(stored.dtype), stored.lanes));
-  const LlvmValue to = address(inst, operands);
-  const std::string alignment = alignment_of(inst);
-  const bool masked = operands.size() > 3;
-  const bool scatters = source(inst, 1).lanes > 1;
-  const LlvmValue condition = masked ? whole_mask(inst, 3) : LlvmValue{};
-  if (scatters || (masked && condition.name.empty())) {
-    call("void", scatters ? "@llvm.masked.scatter" : "@llvm.masked.store",
-         {value,
-          {to.type + " " + alignment, to.name},
-          masked ? operands[3] : constant(TG_BOOL, stored.lanes, 1)});
-    return;
-  }
+void LlvmEmitter::store_if(const LlvmValue& condition, const LlvmValue& value, const LlvmValue& to,
+                           const std::string& alignment) {
+  const bool masked = !condition.name.empty();
   const std::string taken = new_name();
   const std::string after = new_name();
   if (masked) {
@@ -284,6 +267,66 @@ void LlvmEmitter::store(const tg_inst& inst, const Operands& operands) {
   if (masked) {
     emit("void", {"br label", "%" + after});
     begin_block(after);
+  }
+}
+
+LlvmValue LlvmEmitter::lane_address(const tg_inst& access, const Operands& operands, int lane) {
+  const tg_inst& index = source(access, 1);
+  const std::string type = type_of(index.dtype);
+  const LlvmValue own = index.lanes > 1
+                            ? extract(operands[1], type, lane)
+                            : binary("add", operands[1], constant(index.dtype, 1, lane));
+  return emit(operands[0].type, {"getelementptr", type_of(stored_dtype(source(access, 0).dtype)),
+                                 ",", list_of({operands[0], own})});
+}
+
+LlvmValue LlvmEmitter::load(const tg_inst& inst, const Operands& operands) {
+  const LlvmValue zero = constant(stored_dtype(inst.dtype), inst.lanes, 0);
+  const bool masked = operands.size() > 2;
+  const bool gathers = source(inst, 1).lanes > 1;
+  const LlvmValue condition = masked ? whole_mask(inst, 2) : LlvmValue{};
+  LlvmValue value = zero;
+  if (!gathers && (!masked || !condition.name.empty())) {
+    value = load_if(condition, zero, address(inst, operands), alignment_of(inst));
+  } else if (multiples_.empty()) {
+    const LlvmValue from = address(inst, operands);
+    value = call(zero.type, gathers ? "@llvm.masked.gather" : "@llvm.masked.load",
+                 {{from.type + " " + alignment_of(inst), from.name},
+                  masked ? operands[2] : constant(TG_BOOL, inst.lanes, 1),
+                  zero});
+  } else {
+    for (int lane = 0; lane < inst.lanes; ++lane) {
+      const LlvmValue wanted = masked ? extract(operands[2], "i1", lane) : LlvmValue{};
+      value = insert(value,
+                     load_if(wanted, constant(stored_dtype(inst.dtype), 1, 0),
+                             lane_address(inst, operands, lane), element_alignment(inst.dtype)),
+                     lane);
+    }
+  }
+  return inst.dtype == TG_BOOL ? compare("icmp ne", value, zero, inst.lanes) : value;
+}
+
+void LlvmEmitter::store(const tg_inst& inst, const Operands& operands) {
+  const tg_inst& stored = source(inst, 2);
+  const int dtype = stored_dtype(stored.dtype);
+  const LlvmValue value = convert("zext", operands[2], type_of(dtype, stored.lanes));
+  const bool masked = operands.size() > 3;
+  const bool scatters = source(inst, 1).lanes > 1;
+  const LlvmValue condition = masked ? whole_mask(inst, 3) : LlvmValue{};
+  if (!scatters && (!masked || !condition.name.empty())) {
+    store_if(condition, value, address(inst, operands), alignment_of(inst));
+  } else if (multiples_.empty()) {
+    const LlvmValue to = address(inst, operands);
+    call("void", scatters ? "@llvm.masked.scatter" : "@llvm.masked.store",
+         {value,
+          {to.type + " " + alignment_of(inst), to.name},
+          masked ? operands[3] : constant(TG_BOOL, stored.lanes, 1)});
+  } else {
+    for (int lane = 0; lane < stored.lanes; ++lane) {
+      const LlvmValue wanted = masked ? extract(operands[3], "i1", lane) : LlvmValue{};
+      const LlvmValue element = extract(value, type_of(dtype), lane);
+      store_if(wanted, element, lane_address(inst, operands, lane), element_alignment(dtype));
+    }
   }
 }
 

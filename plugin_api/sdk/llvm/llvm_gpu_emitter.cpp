@@ -28,7 +28,9 @@ std::string LlvmGpuEmitter::group_size_list(std::string_view prefix) const {
 bool LlvmGpuEmitter::emit_own(const tg_inst& inst, const Values& operands, LlvmValue& result) {
   const std::uint32_t alignment = target().binding_alignment;
   switch (inst.op) {
-    case TG_OP_SCALAR: result = scalar(inst); break;
+    case TG_OP_SCALAR:
+      result = from_low_bits({"i64", "%scalar" + std::to_string(inst.imm)}, inst.dtype);
+      break;
     case TG_OP_BUFFER: result = {global_pointer, "%data" + std::to_string(inst.imm)}; break;
     case TG_OP_PRIVATE:
       result = allocate("[" + std::to_string(padded_bytes(inst, alignment)) + " x i8]", alignment);
@@ -44,10 +46,11 @@ bool LlvmGpuEmitter::emit_own(const tg_inst& inst, const Values& operands, LlvmV
   return true;
 }
 
-LlvmValue LlvmGpuEmitter::scalar(const tg_inst& inst) {
-  const LlvmValue bits = convert("trunc", {"i64", "%scalar" + std::to_string(inst.imm)},
-                                 "i" + std::to_string(bit_size(inst.dtype)));
-  return convert("bitcast", bits, type_of(inst.dtype));
+LlvmValue LlvmGpuEmitter::from_low_bits(const LlvmValue& word, int dtype) {
+  // LLVM's SPIR-V has wrong types for a truncation to i1.
+  if (dtype == TG_BOOL) return emit("i1", {"icmp ne", apply("and", word, 1).typed(), ", 0"});
+  return convert("bitcast", convert("trunc", word, "i" + std::to_string(bit_size(dtype))),
+                 type_of(dtype));
 }
 
 LlvmValue LlvmGpuEmitter::bounded(const std::string& intrinsic, std::uint32_t limit,
@@ -65,15 +68,6 @@ LlvmValue LlvmGpuEmitter::advance(const LlvmValue& pointer, int dtype, const Llv
               {"getelementptr", type_of(dtype), ",", pointer.typed(), ",", count.typed()});
 }
 
-LlvmValue LlvmGpuEmitter::extract(const LlvmValue& vector, const std::string& type, int lane) {
-  return emit(type, {"extractelement", vector.typed(), ",", i32(lane).typed()});
-}
-
-LlvmValue LlvmGpuEmitter::insert(const LlvmValue& vector, const LlvmValue& value, int lane) {
-  return emit(vector.type,
-              {"insertelement", vector.typed(), ",", value.typed(), ",", i32(lane).typed()});
-}
-
 LlvmValue LlvmGpuEmitter::element_of(const Tile& tile, const LlvmValue& row,
                                      const LlvmValue& column) {
   const LlvmValue down =
@@ -83,15 +77,24 @@ LlvmValue LlvmGpuEmitter::element_of(const Tile& tile, const LlvmValue& row,
 }
 
 LlvmValue LlvmGpuEmitter::exchange(const tg_inst& inst, const LlvmValue& value) {
-  const int bits = bit_size(inst.dtype) * inst.lanes;
-  const int count = (bits + 31) / 32;
-  const std::string exact = "i" + std::to_string(bits);
-  const std::string padded = "i" + std::to_string(32 * count);
-  LlvmValue words = convert("bitcast", convert("zext", convert("bitcast", value, exact), padded),
-                            "<" + std::to_string(count) + " x i32>");
-  for (int i = 0; i < count; ++i)
-    words = insert(words, exchange_word(extract(words, "i32", i), inst.imm), i);
-  return convert("bitcast", convert("trunc", convert("bitcast", words, padded), exact), value.type);
+  if (inst.lanes == 1) return exchange_lane(inst, value);
+  LlvmValue result = value;
+  for (int lane = 0; lane < inst.lanes; ++lane)
+    result = insert(result, exchange_lane(inst, extract(value, type_of(inst.dtype), lane)), lane);
+  return result;
+}
+
+LlvmValue LlvmGpuEmitter::exchange_lane(const tg_inst& inst, const LlvmValue& value) {
+  if (byte_size(inst.dtype) == 8) {
+    LlvmValue words = convert("bitcast", value, "<2 x i32>");
+    for (const int half : {0, 1})
+      words = insert(words, exchange_word(extract(words, "i32", half), inst.imm), half);
+    return convert("bitcast", words, value.type);
+  }
+  const std::string bits = "i" + std::to_string(bit_size(inst.dtype));
+  const LlvmValue word =
+      exchange_word(convert("zext", convert("bitcast", value, bits), "i32"), inst.imm);
+  return from_low_bits(word, inst.dtype);
 }
 
 }  // namespace tg::sdk

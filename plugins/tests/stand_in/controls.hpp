@@ -11,6 +11,7 @@ struct Controls {
   std::size_t memory_bytes = std::size_t{2} << 30;
   /// The version of the newest code that loads, such as 87 for PTX 8.7.
   int newest_code = INT_MAX;
+  unsigned driver_version = 1;
   int most_threads = 1024;
   bool compiles_fail = false;
   /// The next kernel to run loses its device.

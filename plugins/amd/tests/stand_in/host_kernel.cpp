@@ -2,7 +2,6 @@
 #include <llvm-c/BitReader.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/LLJIT.h>
-#include <llvm-c/Transforms/PassBuilder.h>
 
 #include <bit>
 
@@ -171,7 +170,6 @@ class Translator {
 
 HostKernel::HostKernel(const CodeObject& code) {
   static LLVMOrcLLJITRef jit = start_jit();
-  static LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
   static int count = 0;
   LLVMContextRef context = LLVMContextCreate();
   const std::shared_ptr<LLVMOrcOpaqueThreadSafeContext> owner(
@@ -182,8 +180,6 @@ HostKernel::HostKernel(const CodeObject& code) {
   LLVMModuleRef module = nullptr;
   require(!code.bitcode.empty() && LLVMParseBitcodeInContext2(context, bitcode.get(), &module) == 0,
           "a code object holds its IR");
-  // A machine that knows no masked access gets each lane's as a plain one.
-  require_success(LLVMRunPasses(module, "scalarize-masked-mem-intrin", nullptr, options));
   LLVMSetTarget(module, LLVMOrcLLJITGetTripleString(jit));
   LLVMSetDataLayout(module, LLVMOrcLLJITGetDataLayoutStr(jit));
   const std::string entry = "entry" + std::to_string(count++);

@@ -45,6 +45,8 @@ class LlvmEmitter {
   LlvmValue call(const std::string& type, std::string_view function,
                  const std::vector<LlvmValue>& arguments);
   LlvmValue convert(std::string_view operation, const LlvmValue& value, const std::string& type);
+  LlvmValue extract(const LlvmValue& vector, const std::string& type, int lane);
+  LlvmValue insert(const LlvmValue& vector, const LlvmValue& value, int lane);
   /// As SHUFFLE.
   LlvmValue shuffle(int dtype, const LlvmValue& first, const LlvmValue& second,
                     const std::vector<std::uint32_t>& picks);
@@ -81,6 +83,12 @@ class LlvmEmitter {
   std::string alignment_of(const tg_inst& access) const;
   /// The one-lane condition of a masked access whose lanes move all or not at all; else empty.
   LlvmValue whole_mask(const tg_inst& access, int slot) const;
+  /// An access that happens only if the condition holds, or if that is empty.
+  LlvmValue load_if(const LlvmValue& condition, const LlvmValue& zero, const LlvmValue& from,
+                    const std::string& alignment);
+  void store_if(const LlvmValue& condition, const LlvmValue& value, const LlvmValue& to,
+                const std::string& alignment);
+  LlvmValue lane_address(const tg_inst& access, const Operands& operands, int lane);
   LlvmValue load(const tg_inst& inst, const Operands& operands);
   void store(const tg_inst& inst, const Operands& operands);
 

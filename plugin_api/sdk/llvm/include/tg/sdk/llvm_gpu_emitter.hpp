@@ -32,8 +32,6 @@ class LlvmGpuEmitter : public LlvmEmitter {
                     std::string_view arguments = "");
   LlvmValue apply(std::string_view operation, const LlvmValue& a, std::int64_t b);
   LlvmValue advance(const LlvmValue& pointer, int dtype, const LlvmValue& count);
-  LlvmValue extract(const LlvmValue& vector, const std::string& type, int lane);
-  LlvmValue insert(const LlvmValue& vector, const LlvmValue& value, int lane);
 
   /// A matrix in memory.
   struct Tile {
@@ -47,8 +45,10 @@ class LlvmGpuEmitter : public LlvmEmitter {
   LlvmValue element_of(const Tile& tile, const LlvmValue& row, const LlvmValue& column);
 
  private:
-  LlvmValue scalar(const tg_inst& inst);
+  /// The value that lies in the low bits of an integer.
+  LlvmValue from_low_bits(const LlvmValue& word, int dtype);
   LlvmValue exchange(const tg_inst& inst, const LlvmValue& value);
+  LlvmValue exchange_lane(const tg_inst& inst, const LlvmValue& value);
 
   std::uint32_t shared_bytes_ = 0;
 };

@@ -1,0 +1,47 @@
+#include "compiler.hpp"
+
+#include <llvm-c/Support.h>
+#include <llvm-c/Target.h>
+
+#include <array>
+#include <mutex>
+
+#include "module_tables.hpp"
+#include "program.hpp"
+#include "tg/sdk/entry.hpp"
+#include "tg/sdk/llvm_compiler.hpp"
+
+namespace tg::level_zero {
+namespace {
+
+std::string spirv_of(const std::string& module, const tg_compile_output& output) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    sdk::catch_llvm_errors();
+    LLVMInitializeSPIRVTargetInfo();
+    LLVMInitializeSPIRVTarget();
+    LLVMInitializeSPIRVTargetMC();
+    LLVMInitializeSPIRVAsmPrinter();
+    // The option reaches only this plugin's own LLVM.
+    constexpr std::array options{"tg", "--spirv-ext=+SPV_INTEL_subgroups"};
+    LLVMParseCommandLineOptions(options.size(), options.data(), "");
+  });
+  const auto generate = [&](const tg_compile_output& wanted, bool as_text) {
+    const FreshModuleTables tables;
+    return sdk::compile_llvm(
+        {.triple = "spirv64v1.2-unknown-unknown", .is_textual = as_text, .is_intermediate = true},
+        module, wanted);
+  };
+  if (output.assembly != nullptr) generate({.assembly = output.assembly}, true);
+  return generate({.source = output.source}, false);
+}
+
+}  // namespace
+
+void compile(const tg_target* target, const tg_kernel* kernel, const tg_compile_output* output) {
+  const std::string spirv = spirv_of(llvm_module(*target, *kernel), *output);
+  const std::optional<Found> found = device_of(*target);
+  sdk::write(output->blob, found ? native_binary(*found, spirv) : spirv);
+}
+
+}  // namespace tg::level_zero
