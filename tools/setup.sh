@@ -20,6 +20,10 @@ build_needs=(
   "nlohmann-json3-dev header nlohmann/json.hpp"
   "zlib1g-dev header zlib.h"
 )
+amd_and_intel_needs=(
+  "liblld-22-dev llvm 22 lld/Common/Driver.h"
+  "libze-dev header level_zero/ze_api.h"
+)
 onnx_needs=(
   "libonnx-dev header onnx/onnx.proto"
   "libprotobuf-dev header google/protobuf/message_lite.h"
@@ -28,11 +32,13 @@ onnx_needs=(
 data_needs=("dataset-fashion-mnist file /usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
 test_needs=(
   "${data_needs[@]}"
+  "${amd_and_intel_needs[@]}"
   "${onnx_needs[@]}"
   "clang-22 command clang++-22"
-  "liblld-22-dev file /usr/lib/llvm-22/lib/liblldELF.a"
   "libamdhip64-dev header hip/hip_runtime_api.h"
   "libboost-context1.81-dev library libboost_context.so"
+  "intel-opencl-icd command ocloc"
+  "spirv-headers header spirv/unified1/spirv.hpp"
   "opencl-c-headers header CL/cl.h"
   "pocl-opencl-icd file /etc/OpenCL/vendors/pocl.icd"
   "ocl-icd-libopencl1 library libOpenCL.so.1"
@@ -70,6 +76,9 @@ conda_packages=(
   wgpu-native=27.0.4
 )
 
+# It runs the kernels of the stand-in for Level Zero, in a folder of its own with its dependencies.
+intel_packages=(intel-opencl-rt=2026.2.0)
+
 # The slow tests pass files to and from these, which are from conda-forge too.
 python_packages=(
   python=3.12 huggingface_hub=1 numpy=2 onnx=1.21 "onnxruntime=1.*=*cpu" pillow=12 pytorch-cpu=2.10
@@ -91,11 +100,12 @@ has_header() {
   return 1
 }
 
+# has_llvm MAJOR [HEADER]
 has_llvm() {
   local config
   for config in "llvm-config-$1" llvm-config; do
     [[ $("$config" --version 2>/dev/null) == "$1".* ]] &&
-      has_file "$("$config" --includedir)/llvm/IR/Module.h" && return
+      has_file "$("$config" --includedir)/${2:-llvm/IR/Module.h}" && return
   done
   return 1
 }
@@ -158,4 +168,5 @@ conda_create() {
 }
 
 require_conda() { conda_create "$1" --no-deps "${conda_packages[@]}"; }
+require_intel() { conda_create "$1" "" "${intel_packages[@]}"; }
 require_python() { conda_create "$1" "" "${python_packages[@]}"; }

@@ -13,12 +13,15 @@ function(tg_add_driver_tests name dev)
   set_tests_properties(conformance_${name}_whole PROPERTIES TIMEOUT 5400)
 endfunction()
 
-foreach(name opencl vulkan webgpu)
+foreach(name amd level_zero opencl vulkan webgpu)
   string(TOUPPER TG_PLUGIN_${name} wanted)
   if(NOT ${wanted})
     continue()
   endif()
-  tg_add_driver_tests(${name} ${name})
+  # The others run on stand-ins.
+  if(name MATCHES "opencl|vulkan|webgpu")
+    tg_add_driver_tests(${name} ${name})
+  endif()
   # As a script, a plugin's CMakeLists.txt gets through only if it gives up before its first target.
   add_test(NAME left_out_${name} COMMAND ${CMAKE_COMMAND} -DCMAKE_FIND_ROOT_PATH=/absent
            -DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY

@@ -14,19 +14,22 @@ include(../../tests/stand_in/StandIn.cmake)
 
 file(GLOB sources CONFIGURE_DEPENDS stand_in/*.cpp)
 tg_add_stand_in(level_zero ${sources})
-target_include_directories(level_zero_stand_in SYSTEM PRIVATE ${LEVEL_ZERO_INCLUDE_DIR}
-                           ${OPENCL_INCLUDE_DIR} ${SPIRV_INCLUDE_DIR})
+target_include_directories(level_zero_stand_in SYSTEM PUBLIC ${LEVEL_ZERO_INCLUDE_DIR}
+                           PRIVATE ${OPENCL_INCLUDE_DIR} ${SPIRV_INCLUDE_DIR})
 target_link_libraries(level_zero_stand_in PRIVATE ${OPENCL_LOADER})
 # The loader unloads a driver as the process ends, while OpenCL's threads are still running.
 target_link_options(level_zero_stand_in PRIVATE LINKER:-z,nodelete)
+add_library(level_zero_driver MODULE exports/tables.cpp)
+target_link_libraries(level_zero_driver PRIVATE level_zero_stand_in)
+set_target_properties(level_zero_driver PROPERTIES
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/driver)
 
 tg_add_test(level_zero . tg::core level_zero_stand_in ${CMAKE_DL_LIBS})
-target_include_directories(test_level_zero SYSTEM PRIVATE ${LEVEL_ZERO_INCLUDE_DIR})
-add_dependencies(test_level_zero tg_level_zero tg_cpu)
+add_dependencies(test_level_zero tg_level_zero tg_cpu level_zero_driver)
 
 # The runtime needs the newer C++ library that lies above it.
 cmake_path(GET INTEL_CPU_RUNTIME PARENT_PATH runtime_folder)
-set(stand_in_environment DEV=ZE ZE_ENABLE_ALT_DRIVERS=$<TARGET_FILE:level_zero_stand_in>
+set(stand_in_environment DEV=ZE ZE_ENABLE_ALT_DRIVERS=$<TARGET_FILE:level_zero_driver>
     ZE_ENABLE_VALIDATION_LAYER=1 ZE_ENABLE_PARAMETER_VALIDATION=1 ZE_ENABLE_HANDLE_LIFETIME=1
     OCL_ICD_VENDORS=${INTEL_CPU_RUNTIME} LD_LIBRARY_PATH=${runtime_folder}/..)
 tg_stand_in_test(level_zero driver)

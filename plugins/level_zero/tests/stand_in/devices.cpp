@@ -170,7 +170,8 @@ void Context::require_alive() const {
   if (fault != 0) throw Status{fault};
 }
 
-void add_devices(ze_dditable_t& tables) {
+ze_dditable_t all_tables() {
+  ze_dditable_t tables{};
   tables.Global.pfnInit = entry<start>;
   tables.Driver.pfnGet = entry<list_drivers>;
   tables.Driver.pfnGetProperties = entry<describe_driver>;
@@ -186,6 +187,9 @@ void add_devices(ze_dditable_t& tables) {
   tables.Mem.pfnAllocDevice = entry<allocate_on_device>;
   tables.Mem.pfnAllocHost = entry<allocate_on_host>;
   tables.Mem.pfnFree = entry<free_memory>;
+  add_modules(tables);
+  add_commands(tables);
+  return tables;
 }
 
 }  // namespace stand_in

@@ -121,8 +121,8 @@ ze_result_t entry(Args... args) {
   return static_cast<ze_result_t>(run_call([&] { Function(args...); }));
 }
 
+__attribute__((visibility("default"))) ze_dditable_t all_tables();
 /// Each file fills the entries that it implements.
-void add_devices(ze_dditable_t& tables);
 void add_modules(ze_dditable_t& tables);
 void add_commands(ze_dditable_t& tables);
 

@@ -1,20 +1,11 @@
 // What the loader looks up. It refuses a driver that lacks a table, so the unused ones are empty.
+//
+// It is a library of its own. The loader has functions of the same names, and in a test that linked
+// these, they would take the place of the loader and its layers.
 #include <level_zero/zes_ddi.h>
 #include <level_zero/zet_ddi.h>
 
-#include "state.hpp"
-
-namespace {
-
-ze_dditable_t all_tables() {
-  ze_dditable_t tables{};
-  stand_in::add_devices(tables);
-  stand_in::add_modules(tables);
-  stand_in::add_commands(tables);
-  return tables;
-}
-
-}  // namespace
+#include "../stand_in/state.hpp"
 
 // clang-format off
 // NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming)
@@ -24,7 +15,7 @@ ze_dditable_t all_tables() {
     *table = all.name; \
     return ZE_RESULT_SUCCESS; \
   }
-#define TG_CORE(name) TG_TABLE(ze, name, all_tables())
+#define TG_CORE(name) TG_TABLE(ze, name, stand_in::all_tables())
 #define TG_TOOLS(name) TG_TABLE(zet, name, zet_dditable_t())
 #define TG_SYSTEM(name) TG_TABLE(zes, name, zes_dditable_t())
 
