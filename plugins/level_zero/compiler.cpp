@@ -3,18 +3,21 @@
 #include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 
+#include <algorithm>
 #include <array>
 #include <mutex>
 
 #include "module_tables.hpp"
 #include "program.hpp"
 #include "tg/sdk/entry.hpp"
+#include "tg/sdk/kernel.hpp"
 #include "tg/sdk/llvm_compiler.hpp"
 
 namespace tg::level_zero {
 namespace {
 
-std::string spirv_of(const std::string& module, const tg_compile_output& output) {
+std::string spirv_of(const tg_target& target, const tg_kernel& kernel,
+                     const tg_compile_output& output) {
   static std::once_flag once;
   std::call_once(once, [] {
     sdk::catch_llvm_errors();
@@ -26,10 +29,16 @@ std::string spirv_of(const std::string& module, const tg_compile_output& output)
     constexpr std::array options{"tg", "--spirv-ext=+SPV_INTEL_subgroups"};
     LLVMParseCommandLineOptions(options.size(), options.data(), "");
   });
+  const std::string module = llvm_module(target, kernel);
+  // SPIR-V's vectors end at 16 lanes.
+  const bool is_too_wide = std::ranges::any_of(sdk::instructions(kernel),
+                                               [](const tg_inst& inst) { return inst.lanes > 16; });
+  const char* const passes =
+      is_too_wide ? "function(sroa,scalarizer,early-cse,adce)" : "function(sroa,early-cse,adce)";
   const auto generate = [&](const tg_compile_output& wanted, bool as_text) {
     const FreshModuleTables tables;
     return sdk::compile_llvm(
-        {.triple = "spirv64v1.2-unknown-unknown", .is_textual = as_text, .is_intermediate = true},
+        {.triple = "spirv64v1.2-unknown-unknown", .is_textual = as_text, .only_passes = passes},
         module, wanted);
   };
   if (output.assembly != nullptr) generate({.assembly = output.assembly}, true);
@@ -39,7 +48,7 @@ std::string spirv_of(const std::string& module, const tg_compile_output& output)
 }  // namespace
 
 void compile(const tg_target* target, const tg_kernel* kernel, const tg_compile_output* output) {
-  const std::string spirv = spirv_of(llvm_module(*target, *kernel), *output);
+  const std::string spirv = spirv_of(*target, *kernel, *output);
   const std::optional<Found> found = device_of(*target);
   sdk::write(output->blob, found ? native_binary(*found, spirv) : spirv);
 }

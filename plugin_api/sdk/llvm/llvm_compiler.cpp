@@ -22,8 +22,6 @@ constexpr const char* passes =
     "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),"
     "early-cse<memssa>)";
 
-constexpr const char* intermediate_passes = "function(sroa,early-cse,adce)";
-
 /// An exception from inside LLVM skips its cleanups, and leaves objects that cannot be destroyed.
 thread_local bool llvm_gave_up = false;
 
@@ -62,7 +60,7 @@ Machine create(const LlvmMachine& machine) {
       [&](char** text) { return LLVMGetTargetFromTriple(machine.triple.c_str(), &target, text); });
   return Machine(LLVMCreateTargetMachine(
       target, machine.triple.c_str(), machine.cpu.c_str(), machine.features.c_str(),
-      machine.is_intermediate ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault, LLVMRelocPIC,
+      machine.only_passes != nullptr ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault, LLVMRelocPIC,
       LLVMCodeModelDefault));
 }
 
@@ -133,7 +131,8 @@ std::string compile_llvm(const LlvmMachine& machine, const std::string& module_t
   LLVMContextSetDiagnosticHandler(context.get(), collect_error, &errors);
   const Machine generator = create(machine);
   const Module module = parse(context.get(), module_text, generator.get());
-  optimize(module.get(), machine.is_intermediate ? intermediate_passes : passes, generator.get());
+  optimize(module.get(), machine.only_passes != nullptr ? machine.only_passes : passes,
+           generator.get());
   // Printing the assembly leaves marks in the context, which would get into the bitcode.
   const Buffer bitcode(machine.embeds_bitcode ? LLVMWriteBitcodeToMemoryBuffer(module.get())
                                               : nullptr);

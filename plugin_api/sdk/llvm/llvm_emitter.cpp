@@ -286,7 +286,7 @@ LlvmValue LlvmEmitter::load(const tg_inst& inst, const Operands& operands) {
   const bool gathers = source(inst, 1).lanes > 1;
   const LlvmValue condition = masked ? whole_mask(inst, 2) : LlvmValue{};
   LlvmValue value = zero;
-  if (!gathers && (!masked || !condition.name.empty())) {
+  if (!gathers && moves_whole(inst.lanes) && (!masked || !condition.name.empty())) {
     value = load_if(condition, zero, address(inst, operands), alignment_of(inst));
   } else if (multiples_.empty()) {
     const LlvmValue from = address(inst, operands);
@@ -313,7 +313,7 @@ void LlvmEmitter::store(const tg_inst& inst, const Operands& operands) {
   const bool masked = operands.size() > 3;
   const bool scatters = source(inst, 1).lanes > 1;
   const LlvmValue condition = masked ? whole_mask(inst, 3) : LlvmValue{};
-  if (!scatters && (!masked || !condition.name.empty())) {
+  if (!scatters && moves_whole(stored.lanes) && (!masked || !condition.name.empty())) {
     store_if(condition, value, address(inst, operands), alignment_of(inst));
   } else if (multiples_.empty()) {
     const LlvmValue to = address(inst, operands);

@@ -16,9 +16,9 @@ struct LlvmMachine {
   bool is_textual = false;
   /// Whether the optimised IR goes into the section .llvmbc, as with clang's -fembed-bitcode.
   bool embeds_bitcode = false;
-  /// Whether its code is an IR that another compiler optimises, as SPIR-V is. LLVM's own passes
+  /// For code that another compiler optimises, as SPIR-V is: the only passes to run. The usual ones
   /// would bring in types that it lacks, such as integers of 4 bits.
-  bool is_intermediate = false;
+  const char* only_passes = nullptr;
 };
 
 /// Makes LLVM throw a Failure where it would end the process. Call it before any other use of LLVM.

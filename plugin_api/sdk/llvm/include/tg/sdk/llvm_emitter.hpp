@@ -88,6 +88,8 @@ class LlvmEmitter {
                     const std::string& alignment);
   void store_if(const LlvmValue& condition, const LlvmValue& value, const LlvmValue& to,
                 const std::string& alignment);
+  /// No GPU moves more lanes at once, and SPIR-V has no type for them.
+  bool moves_whole(int lanes) const { return multiples_.empty() || lanes <= 16; }
   LlvmValue lane_address(const tg_inst& access, const Operands& operands, int lane);
   LlvmValue load(const tg_inst& inst, const Operands& operands);
   void store(const tg_inst& inst, const Operands& operands);
