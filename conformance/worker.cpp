@@ -1,5 +1,6 @@
 #include "worker.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -118,7 +119,8 @@ void Worker::retire() {
 
 void Worker::start() {
   std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_in("socketpair");
+  if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) fail_in("socketpair");
+  for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
   std::fflush(nullptr);
   child_ = fork();
   if (child_ < 0) fail_in("fork");

@@ -22,10 +22,17 @@ constexpr int stream_bits = 32;
 /// Runs tasks in the order that they come. Those that have not begun when it ends are dropped.
 class Workers {
  public:
-  explicit Workers(int count) {
-    for (int i = 0; i < count; ++i) {
-      threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+  // With no std::jthread, which Apple's library lacks. It delegates so that a throw destroys it.
+  explicit Workers(int count) : Workers() {
+    for (int i = 0; i < count; ++i) threads_.emplace_back([this] { work(); });
+  }
+  ~Workers() {
+    {
+      const std::scoped_lock lock(mutex_);
+      is_stopping_ = true;
     }
+    has_task_.notify_all();
+    for (std::thread& thread : threads_) thread.join();
   }
 
   std::future<Example> run(std::function<Example()> function) {
@@ -36,9 +43,13 @@ class Workers {
   }
 
  private:
-  void work(const std::stop_token& stop) {
+  Workers() = default;
+
+  void work() {
     std::unique_lock lock(mutex_);
-    while (has_task_.wait(lock, stop, [&] { return !tasks_.empty(); }) && !stop.stop_requested()) {
+    for (;;) {
+      has_task_.wait(lock, [&] { return is_stopping_ || !tasks_.empty(); });
+      if (is_stopping_) return;
       std::packaged_task<Example()> task = std::move(tasks_.front());
       tasks_.pop_front();
       lock.unlock();
@@ -48,9 +59,10 @@ class Workers {
   }
 
   std::mutex mutex_;
-  std::condition_variable_any has_task_;
+  std::condition_variable has_task_;
+  bool is_stopping_ = false;
   std::deque<std::packaged_task<Example()>> tasks_;
-  std::vector<std::jthread> threads_;
+  std::vector<std::thread> threads_;
 };
 
 }  // namespace
@@ -108,8 +120,8 @@ class DataLoader::Iterator::Epoch {
     const NoGradGuard no_grad;
     const AutocastGuard no_autocast(kBFloat16, false);
     const std::span rest = std::span(order_).subspan(batch * options_.batch_size());
-    Example example =
-        dataset_->get_batch(rest.first(std::min(options_.batch_size(), std::ssize(rest))));
+    Example example = dataset_->get_batch(
+        rest.first(std::min<std::int64_t>(options_.batch_size(), std::ssize(rest))));
     realize({example.data, example.target.defined() ? example.target : example.data});
     if (options_.workers() > 0) synchronize();  // Only this thread is told of its work's faults.
     return example;

@@ -33,7 +33,7 @@ Setting setting_for(const std::vector<Expr>& placeholders, const Tensors& inputs
   Setting setting{inputs.empty() ? default_device() : inputs.front().device()};
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const graph::Shape& declared = placeholders[i].shape();
-    for (int dim = 0; dim < std::min(std::ssize(declared), inputs[i].dim()); ++dim) {
+    for (int dim = 0; dim < std::min<std::int64_t>(std::ssize(declared), inputs[i].dim()); ++dim) {
       const graph::Symbol* symbol = declared[dim].symbol();
       const SymInt size = inputs[i].sym_size(dim);
       if (symbol == nullptr || symbol->kind != graph::Symbol::Kind::Variable) continue;

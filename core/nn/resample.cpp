@@ -29,13 +29,13 @@ struct Tapped {
     std::vector<Taps> all;
     std::int64_t width = 1;
     for (std::int64_t i = 0; i < count; ++i) {
-      width = std::max(width, std::ssize(all.emplace_back(taps_of(i)).weights));
+      width = std::max<std::int64_t>(width, std::ssize(all.emplace_back(taps_of(i)).weights));
     }
     std::vector<std::int64_t> places;
     std::vector<double> factors;
     for (const Taps& taps : all) {
       for (std::int64_t t = 0; t < width; ++t) {
-        const std::int64_t own = std::min(t, std::ssize(taps.weights) - 1);
+        const std::int64_t own = std::min<std::int64_t>(t, std::ssize(taps.weights) - 1);
         places.push_back(std::clamp<std::int64_t>(taps.first + own, 0, x.size(dim) - 1));
         factors.push_back(own == t ? taps.weights[t] : 0);
       }

@@ -13,6 +13,11 @@ function(tg_add_plugin name)
   else()
     target_link_libraries(tg_${name} PRIVATE tg::plugin_sdk)
   endif()
+  if(APPLE)
+    set_target_properties(tg_${name} PROPERTIES SUFFIX .dylib)
+    target_link_options(tg_${name} PRIVATE LINKER:-exported_symbol,_tg_plugin_entry,-dead_strip)
+    return()
+  endif()
   # Unlike -Wl, -Xlinker does not split a path at its commas.
   target_link_options(tg_${name} PRIVATE "SHELL:-Xlinker \"--version-script=${exports}\""
                       LINKER:--build-id,--no-undefined,--gc-sections,--as-needed,-z,nodelete)

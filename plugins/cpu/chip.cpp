@@ -184,7 +184,14 @@ std::string Chip::needs() const { return needs_of(family_, features_); }
 
 bool Chip::is_x86() const { return family_ == x86; }
 
-sdk::LlvmMachine Chip::machine() const { return {triple_of(family_), model_, joined(changes_)}; }
+sdk::LlvmMachine Chip::machine() const {
+  std::vector<std::string> features = changes_;
+#ifdef __APPLE__
+  // Kernels are ELF objects here too, which the plugin links itself. But macOS may clear x18.
+  if (!is_x86()) features.emplace_back("+reserve-x18");
+#endif
+  return {triple_of(family_), model_, joined(features)};
+}
 
 tg_target Chip::target(std::uint32_t cores) const {
   tg_target target = plain_target(cores);

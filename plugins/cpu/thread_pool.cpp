@@ -126,7 +126,11 @@ class ThreadPool::Crew {
 
  private:
   void serve(std::uint32_t thread) {
+#ifdef __APPLE__
+    pthread_setname_np("tg-cpu");
+#else
     pthread_setname_np(pthread_self(), "tg-cpu");
+#endif
     while (!stopping_) {
       take_part(thread);
       work_.wait_until([&] { return next_ < end_ || stopping_; });

@@ -67,7 +67,8 @@ std::span<std::byte> Interpreter::bytes_at(const tg_inst& access, Word element) 
     throw std::out_of_range("index " + std::to_string(static_cast<std::int64_t>(element)) +
                             " is outside " + std::to_string(memory.size() / size) + " elements");
   }
-  return memory.subspan(element * size, std::min(size, memory.size() - element * size));
+  return memory.subspan(element * size,
+                        std::min<std::size_t>(size, memory.size() - element * size));
 }
 
 Word Interpreter::read(const tg_inst& access, Word element) {

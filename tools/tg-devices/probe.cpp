@@ -1,8 +1,12 @@
 #include "probe.hpp"
 
 #include <fmt/format.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
+#ifdef __APPLE__
+#include <mach-o/dyld.h>
+#else
+#include <sys/prctl.h>
+#endif
 
 #include <csignal>
 #include <filesystem>
@@ -111,7 +115,9 @@ void try_kernel(const std::string& file, const std::string& dev, const Tell& tel
 
 void answer(const std::string& question, const std::string& file, const std::string& dev,
             const std::string& answer_file) {
+#ifdef __linux__
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+#endif
   const rlimit no_core_file{};
   setrlimit(RLIMIT_CORE, &no_core_file);
   // Not stdout, which drivers write to as well.
@@ -131,7 +137,11 @@ void answer(const std::string& question, const std::string& file, const std::str
 Json Prober::ask(const std::string& question, const std::string& file,
                  const std::string& dev) const {
   const sdk::ScratchFolder folder;
+#ifdef __APPLE__
+  const std::string self = _dyld_get_image_name(0);
+#else
   const std::string self = std::filesystem::read_symlink("/proc/self/exe");
+#endif
   const sdk::ProgramResult result = sdk::run_program(
       {self, std::string(child_flag), question, file, dev, folder.path() + "/answer"}, seconds_);
   Json fields = Json::object();

@@ -1,6 +1,11 @@
 #include "tg/sdk/entry.hpp"
 
+#ifdef __APPLE__
+#include <dlfcn.h>
+#include <mach-o/loader.h>
+#else
 #include <link.h>
+#endif
 
 #include <algorithm>
 #include <cstring>
@@ -16,6 +21,20 @@ std::string hexadecimal(std::span<const unsigned char> bytes) {
   return text;
 }
 
+#ifdef __APPLE__
+std::string own_build_id() {
+  Dl_info image{};
+  dladdr(reinterpret_cast<const void*>(&own_build_id), &image);
+  const auto* header = static_cast<const mach_header_64*>(image.dli_fbase);
+  const auto* next = reinterpret_cast<const char*>(header + 1);
+  for (std::uint32_t i = 0; i < header->ncmds; ++i) {
+    const auto* command = reinterpret_cast<const uuid_command*>(next);
+    if (command->cmd == LC_UUID) return hexadecimal(command->uuid);
+    next += command->cmdsize;
+  }
+  return {};
+}
+#else
 std::string find_build_note(const unsigned char* notes, std::size_t size) {
   const auto padded = [](std::size_t bytes) { return (bytes + 3) / 4 * 4; };
   for (std::size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
@@ -45,6 +64,13 @@ int read_own_build_id(dl_phdr_info* module, std::size_t /*size*/, void* result) 
   return 1;
 }
 
+std::string own_build_id() {
+  std::string id;
+  dl_iterate_phdr(read_own_build_id, &id);
+  return id;
+}
+#endif
+
 void copy_name(std::span<char> field, std::string_view name) {
   if (name.size() >= field.size()) {
     throw Failure(TG_INVALID_ARGUMENT, "a device's RENDERER or ARCH is longer than " +
@@ -73,11 +99,7 @@ tg_status report_exception(const tg_sink* error) noexcept {
 }
 
 const char* build_id() {
-  static const std::string* const id = [] {
-    auto* found = new std::string;
-    dl_iterate_phdr(read_own_build_id, found);
-    return found;
-  }();
+  static const std::string* const id = new std::string(own_build_id());
   return id->c_str();
 }
 

@@ -43,8 +43,10 @@ std::vector<std::string> cgroup_folders(const std::string& root, const std::stri
 }
 
 std::uint64_t cores_in_affinity_mask() {
+#ifdef __linux__
   cpu_set_t mask;
   if (sched_getaffinity(0, sizeof mask, &mask) == 0) return CPU_COUNT(&mask);
+#endif
   return std::max(std::thread::hardware_concurrency(), 1U);
 }
 

@@ -6,6 +6,9 @@
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <crt_externs.h>
+#endif
 
 #include <array>
 #include <atomic>
@@ -30,6 +33,19 @@ constexpr double compiler_seconds = 600;
 
 std::string error_words(int code) { return std::generic_category().message(code); }
 
+#ifdef __APPLE__
+char** own_environment() { return *_NSGetEnviron(); }
+
+bool open_pipe(std::array<int, 2>& ends) {
+  if (pipe(ends.data()) != 0) return false;
+  for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
+  return true;
+}
+#else
+char** own_environment() { return environ; }
+bool open_pipe(std::array<int, 2>& ends) { return pipe2(ends.data(), O_CLOEXEC) == 0; }
+#endif
+
 /// Returns 0 or an errno. The child leads a process group, and writes to `output`.
 int spawn(pid_t& child, const std::string& program, const std::vector<std::string>& command,
           const std::string& folder, int output) {
@@ -53,7 +69,7 @@ int spawn(pid_t& child, const std::string& program, const std::vector<std::strin
   posix_spawnattr_setflags(&attributes,
                            POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   const int error =
-      posix_spawn(&child, program.c_str(), &actions, &attributes, words.data(), environ);
+      posix_spawn(&child, program.c_str(), &actions, &attributes, words.data(), own_environment());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   return error;
@@ -142,7 +158,7 @@ ProgramResult run_program(const std::vector<std::string>& command, double second
   const std::string program = find_program(command.at(0));
   if (program.empty()) return {"was not found"};
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return {"could not start: " + error_words(errno)};
+  if (!open_pipe(ends)) return {"could not start: " + error_words(errno)};
   ProgramResult result;
   pid_t child = 0;
   const int error = spawn(child, program, command, folder, ends[1]);
