@@ -1,6 +1,7 @@
 // A user's own Ascend C, and with it that the model refuses what a chip would get wrong.
 #include <cstdlib>
 
+#include "../../tests/native_kernel.hpp"
 #include "native.hpp"
 #include "support.hpp"
 
@@ -52,6 +53,29 @@ TEST_CASE_METHOD(Npu, "a user's Ascend C runs on as many cores as its grid says"
   CHECK(counters.single_buffered_bytes == 2 * 48 * 4);
   CHECK(counters.double_buffered_bytes == 0);
   CHECK_THROWS_WITH(run_shift("Adds", "Addz"), ContainsSubstring("'Addz'"));
+}
+
+TEST_CASE_METHOD(Npu, "an operator takes its kernel in Ascend C") {
+  check_native_kernel("NPU", "ascendc", R"(#include "kernel_operator.h"
+      using namespace AscendC;
+      extern "C" __global__ __aicore__ void offset(GM_ADDR x, GM_ADDR y, uint64_t n) {
+        KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
+        GlobalTensor<float> from, to;
+        from.SetGlobalBuffer((__gm__ float*)x);
+        to.SetGlobalBuffer((__gm__ float*)y);
+        for (int i = 0; i < 3; ++i) to.SetValue(i, from.GetValue(i) + (int64_t)n);
+        DataCacheCleanAndInvalid<float, CacheLine::ENTIRE_DATA_CACHE>(to);
+      })");
+}
+
+TEST_CASE_METHOD(Npu, "an older chip says which compiler it lacks") {
+  driver.soc = "Ascend310P3";
+  const char* chosen = std::getenv("ASCEND_HOME_PATH");
+  const std::string home = chosen != nullptr ? chosen : "";
+  setenv("ASCEND_HOME_PATH", "/absent", 1);
+  CHECK_THROWS_WITH(tensor({1.0}, Device("NPU")).neg().item<float>(),
+                    ContainsSubstring("needs /absent/compiler/ccec_compiler/bin/ccec"));
+  setenv("ASCEND_HOME_PATH", home.c_str(), 1);
 }
 
 TEST_CASE_METHOD(Npu, "the model refuses what a chip would get wrong") {

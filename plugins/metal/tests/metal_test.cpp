@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "../../tests/native_kernel.hpp"
 #include "fixture.hpp"
 #include "native.hpp"
 
@@ -42,6 +43,14 @@ conformance::Values run_total(std::string_view old_text = "", std::string_view n
 
 TEST_CASE_METHOD(StandIn, "a user's MSL runs") {
   CHECK(run_total() == conformance::Values{69, 71});
+}
+
+TEST_CASE_METHOD(StandIn, "an operator takes its kernel in MSL") {
+  check_native_kernel("METAL", "msl", R"(#include <metal_stdlib>
+      kernel void offset(device const float* x [[buffer(0)]], device float* y [[buffer(1)]],
+                         constant ulong* scalars [[buffer(2)]]) {
+        for (int i = 0; i < 3; ++i) y[i] = x[i] + scalars[0];
+      })");
 }
 
 TEST_CASE_METHOD(StandIn, "the shim refuses what is not MSL") {
