@@ -15,7 +15,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
-PUBLIC_FOLDERS = ("core/include", "plugin_api/include", "plugin_api/sdk/include")
+PUBLIC_FOLDERS = (
+    "core/include",
+    "core/onnx/include",
+    "plugin_api/include",
+    "plugin_api/sdk/include",
+)
 INCLUDED = re.compile(r'^#include "(.+)"', re.MULTILINE)
 
 
