@@ -6,3 +6,7 @@ find_package(fmt REQUIRED)
 
 add_executable(tg-run check.cpp files.cpp main.cpp)
 target_link_libraries(tg-run PRIVATE tg::onnx CLI11::CLI11 fmt::fmt)
+if(NOT MSVC)
+  # Its own code is never hot, and optimising CLI11 takes long.
+  target_compile_options(tg-run PRIVATE $<$<CONFIG:Release>:-O1>)
+endif()

@@ -22,7 +22,7 @@ struct Options {
 
 using Infos = std::vector<tg::onnx::ValueInfo>;
 
-const Infos& infos_of(const Infos& infos) { return infos; }
+Infos infos_of(const Infos& infos) { return infos; }
 
 Infos infos_of(const std::vector<tg::Program::Port>& ports) {
   Infos infos;

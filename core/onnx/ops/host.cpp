@@ -21,7 +21,7 @@ std::optional<Scalar> held_as(const Scalar& number, DType dtype) {
   if (dtype == kBool) return is_real ? number.to<double>() != 0 : number.integer() != 0;
   if (is_real && (std::isnan(number.to<double>()) || std::abs(number.to<double>()) > 0x1p62))
     return {};
-  const SymInt whole = is_real ? number.to<std::int64_t>() : number.integer();
+  SymInt whole = is_real ? number.to<std::int64_t>() : number.integer();
   if (dtype == kInt64 || (dtype == kInt32 && whole >= INT32_MIN && whole <= INT32_MAX))
     return whole;
   return {};

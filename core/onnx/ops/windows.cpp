@@ -151,7 +151,7 @@ Tensor max_unpool(const Call& c) {
     shape[2 + i] = (shape[2 + i] - 1) * g.strides[i] + g.kernel[i] - g.before[i] - g.after[i];
   }
   const Tensor flat = zeros({product(shape, 0, shape.size())}, x.options());
-  const Tensor y = flat.scatter(0, c[1].flatten(), x.flatten()).reshape(shape);
+  Tensor y = flat.scatter(0, c[1].flatten(), x.flatten()).reshape(shape);
   if (!c.has(2)) return y;
   Ints more = c.ints(2);
   if (more.size() != shape.size()) refuse("its output_shape must have {} sizes", shape.size());
