@@ -29,11 +29,18 @@ onnx_needs=(
   "libprotobuf-dev header google/protobuf/message_lite.h"
   "protobuf-compiler command protoc"
 )
+models_needs=(
+  "libcurl4-openssl-dev header curl/curl.h"
+  "libpcre2-dev header pcre2.h"
+  "libssl-dev header openssl/evp.h"
+  "libutf8proc-dev header utf8proc.h"
+)
 data_needs=("dataset-fashion-mnist file /usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
 test_needs=(
   "${data_needs[@]}"
   "${amd_and_intel_needs[@]}"
   "${onnx_needs[@]}"
+  "${models_needs[@]}"
   "clang-22 command clang++-22"
   "libamdhip64-dev header hip/hip_runtime_api.h"
   "libboost-context1.81-dev library libboost_context.so"
@@ -82,7 +89,7 @@ intel_packages=(intel-opencl-rt=2026.2.0)
 # The slow tests pass files to and from these, which are from conda-forge too.
 python_packages=(
   python=3.12 huggingface_hub=1 numpy=2 onnx=1.21 "onnxruntime=1.*=*cpu" pillow=12 pytorch-cpu=2.10
-  safetensors=0.8 "torchvision=0.*=cpu*" ultralytics=8
+  safetensors=0.8 "torchvision=0.*=cpu*" ultralytics=8 diffusers=0 timm=1 transformers=5
 )
 
 has_command() { command -v "$1" >/dev/null; }

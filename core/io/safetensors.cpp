@@ -7,6 +7,7 @@
 #include "io/shards.hpp"
 #include "tg/creation.hpp"
 #include "tg/foreign.hpp"
+#include "tg/safetensors_reader.hpp"
 
 namespace tg {
 namespace {
@@ -67,13 +68,13 @@ void for_each_file(const std::string& path, const Visit& visit) {
   const std::string found = io::find_weights(path);
   io::reading(found, "safetensors", [&] {
     if (!io::is_shard_index(found)) {
-      const io::InputFile file(found);
-      visit(file, io::read_header(file));
+      const auto file = std::make_shared<const io::InputFile>(found);
+      visit(file, io::read_header(*file));
       return;
     }
     for (const auto& [shard, names] : io::read_shard_index(found)) {
-      const io::InputFile file(shard);
-      const io::SafetensorsHeader header = io::read_header(file);
+      const auto file = std::make_shared<const io::InputFile>(shard);
+      const io::SafetensorsHeader header = io::read_header(*file);
       require_listed(header, shard, names);
       visit(file, header);
     }
@@ -125,18 +126,51 @@ void save_sharded_safetensors(const NamedTensors& tensors, const std::string& pa
 NamedTensors load_safetensors(const std::string& path, std::optional<Device> device,
                               Loading loading) {
   NamedTensors tensors;
-  for_each_file(path, [&](const io::InputFile& file, const io::SafetensorsHeader& header) {
-    load_tensors(file, header, device, loading, tensors);
+  for_each_file(path, [&](const auto& file, const io::SafetensorsHeader& header) {
+    load_tensors(*file, header, device, loading, tensors);
   });
   return tensors;
 }
 
 std::map<std::string, std::string> load_safetensors_metadata(const std::string& path) {
   std::map<std::string, std::string> metadata;
-  for_each_file(path, [&](const io::InputFile& /*file*/, const io::SafetensorsHeader& header) {
+  for_each_file(path, [&](const auto& /*file*/, const io::SafetensorsHeader& header) {
     metadata.insert(header.metadata.begin(), header.metadata.end());
   });
   return metadata;
+}
+
+/// Each with its file, and a header that lists it alone.
+struct SafetensorsReader::Entries {
+  std::string path;
+  std::map<std::string, std::pair<std::shared_ptr<const io::InputFile>, io::SafetensorsHeader>> by_name;
+};
+
+SafetensorsReader::SafetensorsReader(const std::string& path) {
+  auto entries = std::make_shared<Entries>(Entries{path});
+  for_each_file(path, [&](const auto& file, const io::SafetensorsHeader& header) {
+    for (const io::StoredTensor& entry : header.tensors)
+      entries->by_name[entry.name] = {file, {.tensors = {entry}, .data_offset = header.data_offset}};
+  });
+  entries_ = std::move(entries);
+}
+
+std::vector<std::string> SafetensorsReader::names() const {
+  std::vector<std::string> names;
+  for (const auto& [name, place] : entries_->by_name) names.push_back(name);
+  return names;
+}
+
+bool SafetensorsReader::contains(const std::string& name) const {
+  return entries_->by_name.contains(name);
+}
+
+Tensor SafetensorsReader::load(const std::string& name, std::optional<Device> device, Loading loading) const {
+  if (!contains(name)) fail("'{}' has no tensor named '{}'", entries_->path, name);
+  const auto& [file, header] = entries_->by_name.at(name);
+  NamedTensors one;
+  load_tensors(*file, header, device, loading, one);
+  return one.at(name);
 }
 
 }  // namespace tg

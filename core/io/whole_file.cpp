@@ -14,10 +14,15 @@ FileContents read_whole_file(const std::string& path) {
   return {*copy, copy};
 }
 
-void write_whole_file(const std::string& path,
-                      const std::vector<std::span<const std::byte>>& parts) {
+void write_whole_file(const std::string& path, const std::vector<std::span<const std::byte>>& parts) {
+  write_whole_file(path, [&](const PartWriter& write) {
+    for (const std::span<const std::byte> part : parts) write(part);
+  });
+}
+
+void write_whole_file(const std::string& path, const std::function<void(const PartWriter&)>& fill) {
   io::AtomicFile file(path);
-  for (const std::span<const std::byte> part : parts) file.write(part);
+  fill([&](std::span<const std::byte> part) { file.write(part); });
   file.commit();
 }
 

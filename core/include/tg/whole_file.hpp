@@ -4,6 +4,7 @@
 // that names the path and the cause.
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -24,5 +25,8 @@ TG_API FileContents read_whole_file(const std::string& path);
 /// Writes the parts one after another. What was there stays until all of them are written.
 TG_API void write_whole_file(const std::string& path,
                              const std::vector<std::span<const std::byte>>& parts);
+/// Likewise, with the parts that `fill` passes to its argument. If it throws, nothing is left.
+using PartWriter = std::function<void(std::span<const std::byte>)>;
+TG_API void write_whole_file(const std::string& path, const std::function<void(const PartWriter&)>& fill);
 
 }  // namespace tg::detail

@@ -1,0 +1,39 @@
+find_package(CURL QUIET)
+find_package(OpenSSL QUIET COMPONENTS Crypto)
+find_library(PCRE2_LIBRARY pcre2-8)
+find_library(UTF8PROC_LIBRARY utf8proc)
+if(NOT (CURL_FOUND AND OPENSSL_FOUND AND PCRE2_LIBRARY AND UTF8PROC_LIBRARY AND TARGET tg::onnx))
+  message(NOTICE "tg::models and tg-model are left out: libcurl, OpenSSL, PCRE2, utf8proc or "
+                 "tg::onnx is missing (`tools/dev build` gets them)")
+  return()
+endif()
+find_path(PCRE2_INCLUDE_DIR pcre2.h REQUIRED)
+find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+list(FILTER sources EXCLUDE REGEX "/tests/[^/]*$")
+foreach(source IN LISTS sources)
+  string(REGEX REPLACE ".*/([^/]*)/[^/]*$" "\\1" folder ${source})
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
+
+add_library(tg_models SHARED ${sources})
+add_library(tg::models ALIAS tg_models)
+set_target_properties(tg_models PROPERTIES UNITY_BUILD_MODE GROUP DEFINE_SYMBOL TG_BUILDING_MODELS
+                      VERSION ${PROJECT_VERSION} INSTALL_RPATH $ORIGIN EXPORT_NAME models
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_include_directories(tg_models PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                           PRIVATE .)
+target_include_directories(tg_models SYSTEM PRIVATE ${PCRE2_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR})
+target_link_libraries(tg_models PUBLIC tg::core PRIVATE tg::onnx CURL::libcurl OpenSSL::Crypto
+                      ${PCRE2_LIBRARY} ${UTF8PROC_LIBRARY} fmt::fmt nlohmann_json::nlohmann_json)
+if(NOT MSVC)
+  # The time goes to kernels, so more optimisation would only cost time to compile.
+  target_compile_options(tg_models PRIVATE $<$<CONFIG:Release>:-O1>)
+endif()
+
+if(TG_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()

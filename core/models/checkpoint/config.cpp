@@ -1,0 +1,133 @@
+#include "checkpoint/config.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "hub/fail.hpp"
+#include "tg/whole_file.hpp"
+
+namespace tg::models {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::size_t longest_text_file = 256 << 20;
+constexpr int deepest_json = 64;
+constexpr std::int64_t largest_count = 1 << 24;
+
+/// Refuses deep nesting, and makes null of the Infinity that Python writes.
+void prepare_json(std::string& text, const std::string& path) {
+  int depth = 0;
+  bool in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '\\') ++at;
+    if (c == '"') in_string = !in_string;
+    if (in_string) continue;
+    if (c == '}' || c == ']') --depth;
+    if ((c == '{' || c == '[') && ++depth > deepest_json)
+      fail("cannot read '{}': it nests more than {} deep", path, deepest_json);
+    for (const std::string_view word : {"-Infinity", "Infinity"}) {
+      if (c == word[0] && text.compare(at, word.size(), word) == 0)
+        text.replace(at, word.size(), std::string("null").append(word.size() - 4, ' '));
+    }
+  }
+}
+
+json read_json(const std::string& path) {
+  std::string text = read_text(path);
+  prepare_json(text, path);
+  try {
+    json value = json::parse(text);
+    if (!value.is_object()) fail("cannot read '{}': it is not a JSON object", path);
+    return value;
+  } catch (const json::exception& error) {
+    fail("cannot read '{}' as JSON: {:.200}", path, error.what());
+  }
+}
+
+}  // namespace
+
+std::string read_text(const std::string& path) {
+  const detail::FileContents file = detail::read_whole_file(path);
+  if (file.bytes.size() > longest_text_file) fail("cannot read '{}': it has more than {} bytes", path, longest_text_file);
+  std::string_view rest(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size());
+  if (rest.starts_with("\xFF\xFE") || rest.starts_with("\xFE\xFF")) fail("cannot read '{}': it is UTF-16, not UTF-8", path);
+  if (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
+  std::string text;
+  for (std::size_t end = 0; (end = rest.find("\r\n")) != std::string_view::npos; rest.remove_prefix(end + 1))
+    text += rest.substr(0, end);
+  return text.append(rest);
+}
+
+Config::Config() : Config(json::object(), "") {}
+
+Config::Config(const Repository& repository, const std::string& file)
+    : Config(read_json(repository.get(file)), fmt::format("{} of '{}'", file, repository.name())) {}
+
+Config Config::if_present(const Repository& repository, const std::string& file) {
+  return repository.find(file) ? Config(repository, file) : Config();
+}
+
+Config::Config(nlohmann::json value, std::string origin)
+    : value_(std::make_shared<const nlohmann::json>(std::move(value))), origin_(std::move(origin)) {}
+
+bool Config::has(const std::string& key) const { return value_->contains(key) && !value_->at(key).is_null(); }
+
+template <typename T>
+T Config::get(const std::string& key) const try {
+  if (!has(key)) fail("{} lacks '{}'", origin_, key);
+  const nlohmann::json& value = value_->at(key);
+  if constexpr (std::is_same_v<T, std::int64_t>) {
+    if (!value.is_number_integer()) refuse(key);
+  } else if constexpr (std::is_class_v<T> && !std::is_same_v<T, std::string>) {
+    if (!value.is_array()) return {get<typename T::value_type>(key)};
+  }
+  return value.get<T>();
+} catch (const json::exception&) {
+  refuse(key);
+}
+
+template bool Config::get(const std::string&) const;
+template std::int64_t Config::get(const std::string&) const;
+template double Config::get(const std::string&) const;
+template std::string Config::get(const std::string&) const;
+template std::vector<std::int64_t> Config::get(const std::string&) const;
+template std::vector<double> Config::get(const std::string&) const;
+template std::vector<std::string> Config::get(const std::string&) const;
+
+std::int64_t Config::count(const std::string& key, std::optional<std::int64_t> fallback) const {
+  if (fallback && !has(key)) return *fallback;
+  const auto value = get<std::int64_t>(key);
+  if (value < 1 || value > largest_count) refuse(key);
+  return value;
+}
+
+Config Config::operator[](const std::string& key) const {
+  if (!has(key)) return {nlohmann::json::object(), origin_};
+  if (!value_->at(key).is_object()) refuse(key);
+  return {std::shared_ptr<const nlohmann::json>(value_, &value_->at(key)), origin_};
+}
+
+std::vector<Config> Config::list(const std::string& key) const {
+  std::vector<Config> items;
+  if (!has(key)) return items;
+  for (const nlohmann::json& item : value_->at(key)) {
+    if (!item.is_object()) refuse(key);
+    items.push_back({std::shared_ptr<const nlohmann::json>(value_, &item), origin_});
+  }
+  return items;
+}
+
+std::vector<std::string> Config::labels(std::int64_t count) const {
+  const Config names = (*this)["id2label"];
+  std::vector<std::string> all;
+  for (std::int64_t id = 0; id < count; ++id) all.push_back(names.text(std::to_string(id), fmt::format("LABEL_{}", id)));
+  return all;
+}
+
+void Config::refuse(const std::string& key) const {
+  const std::string value = has(key) ? value_->at(key).dump(-1, ' ', true) : "null";
+  fail("{} has \"{}\": {:.80}, which tg does not support", origin_, key, value);
+}
+
+}  // namespace tg::models

@@ -1,0 +1,12 @@
+// As much of Jinja as chat templates use, with the settings of transformers: trim_blocks and
+// lstrip_blocks. The rest, such as macros, is refused by name.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+namespace tg::models::jinja {
+
+std::string render(const std::string& source, const nlohmann::json& variables);
+
+}  // namespace tg::models::jinja

@@ -1,0 +1,43 @@
+// Python's values, and the operators, filters, methods and tests on them.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "hub/fail.hpp"
+
+namespace tg::models::jinja {
+
+using Value = nlohmann::json;
+inline Value undefined() { return Value::value_t::discarded; }
+
+/// The limits of a template: its nesting, the turns of its loops, and any text or list that it makes.
+constexpr int deepest_nesting = 64;
+constexpr std::int64_t most_turns = 1'000'000;
+constexpr std::size_t longest_value = 16 << 20;
+
+template <typename... Args>
+[[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) {
+  fail("the model's chat template {}", fmt::format(format, std::forward<Args>(args)...));
+}
+
+struct Arguments {
+  std::vector<Value> listed;
+  Value named = Value::object();
+};
+
+bool is_true(const Value& value);
+std::string text_of(const Value& value);
+/// What a loop goes through.
+Value items_of(const Value& value);
+/// Undefined if there is none.
+Value item_at(const Value& value, const Value& key);
+/// An absent bound is null.
+Value slice(const Value& value, const Value& start, const Value& stop, const Value& step);
+Value combine(const std::string& sign, const Value& a, const Value& b);
+bool passes(const std::string& test, const Value& value);
+/// A function; or a filter or method, whose subject is the first argument.
+Value call(const std::string& name, const Arguments& arguments);
+
+}  // namespace tg::models::jinja

@@ -1,0 +1,12 @@
+if(NOT TARGET tg::models)
+  return()
+endif()
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tg-model ${sources})
+target_link_libraries(tg-model PRIVATE tg::models CLI11::CLI11 fmt::fmt)
+if(NOT MSVC)
+  target_compile_options(tg-model PRIVATE -O0)
+endif()

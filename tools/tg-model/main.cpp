@@ -1,0 +1,26 @@
+// tg-model: runs pretrained models on the default device.
+#include <cstdio>
+
+#include "commands.hpp"
+
+namespace model {
+
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& description, Source& source) {
+  CLI::App& command = *app.add_subcommand(name, description);
+  command.add_option("MODEL", source.name, "A name on Hugging Face's hub, or a folder")->required();
+  command.add_option("--revision", source.options.revision, "A branch, tag or commit on the hub");
+  return command;
+}
+
+}  // namespace model
+
+int main(int argc, char** argv) try {
+  CLI::App app("Runs pretrained models. DEV picks the device.");
+  app.require_subcommand(1);
+  model::add_text_commands(app);
+  CLI11_PARSE(app, argc, argv);
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "tg-model: %s\n", error.what());
+  return 1;
+}
