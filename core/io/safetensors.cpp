@@ -143,14 +143,16 @@ std::map<std::string, std::string> load_safetensors_metadata(const std::string& 
 /// Each with its file, and a header that lists it alone.
 struct SafetensorsReader::Entries {
   std::string path;
-  std::map<std::string, std::pair<std::shared_ptr<const io::InputFile>, io::SafetensorsHeader>> by_name;
+  std::map<std::string, std::pair<std::shared_ptr<const io::InputFile>, io::SafetensorsHeader>>
+      by_name;
 };
 
 SafetensorsReader::SafetensorsReader(const std::string& path) {
   auto entries = std::make_shared<Entries>(Entries{path});
   for_each_file(path, [&](const auto& file, const io::SafetensorsHeader& header) {
     for (const io::StoredTensor& entry : header.tensors)
-      entries->by_name[entry.name] = {file, {.tensors = {entry}, .data_offset = header.data_offset}};
+      entries->by_name[entry.name] = {file,
+                                      {.tensors = {entry}, .data_offset = header.data_offset}};
   });
   entries_ = std::move(entries);
 }
@@ -165,7 +167,8 @@ bool SafetensorsReader::contains(const std::string& name) const {
   return entries_->by_name.contains(name);
 }
 
-Tensor SafetensorsReader::load(const std::string& name, std::optional<Device> device, Loading loading) const {
+Tensor SafetensorsReader::load(const std::string& name, std::optional<Device> device,
+                               Loading loading) const {
   if (!contains(name)) fail("'{}' has no tensor named '{}'", entries_->path, name);
   const auto& [file, header] = entries_->by_name.at(name);
   NamedTensors one;

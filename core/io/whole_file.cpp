@@ -14,7 +14,8 @@ FileContents read_whole_file(const std::string& path) {
   return {*copy, copy};
 }
 
-void write_whole_file(const std::string& path, const std::vector<std::span<const std::byte>>& parts) {
+void write_whole_file(const std::string& path,
+                      const std::vector<std::span<const std::byte>>& parts) {
   write_whole_file(path, [&](const PartWriter& write) {
     for (const std::span<const std::byte> part : parts) write(part);
   });

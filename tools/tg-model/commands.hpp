@@ -13,7 +13,8 @@ struct Source {
 };
 
 /// A command with MODEL and --revision.
-CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& description, Source& source);
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& description,
+                      Source& source);
 
 void add_text_commands(CLI::App& app);
 

@@ -5,7 +5,8 @@
 
 namespace model {
 
-CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& description, Source& source) {
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& description,
+                      Source& source) {
   CLI::App& command = *app.add_subcommand(name, description);
   command.add_option("MODEL", source.name, "A name on Hugging Face's hub, or a folder")->required();
   command.add_option("--revision", source.options.revision, "A branch, tag or commit on the hub");

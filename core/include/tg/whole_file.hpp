@@ -27,6 +27,7 @@ TG_API void write_whole_file(const std::string& path,
                              const std::vector<std::span<const std::byte>>& parts);
 /// Likewise, with the parts that `fill` passes to its argument. If it throws, nothing is left.
 using PartWriter = std::function<void(std::span<const std::byte>)>;
-TG_API void write_whole_file(const std::string& path, const std::function<void(const PartWriter&)>& fill);
+TG_API void write_whole_file(const std::string& path,
+                             const std::function<void(const PartWriter&)>& fill);
 
 }  // namespace tg::detail

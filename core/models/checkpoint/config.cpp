@@ -49,12 +49,15 @@ json read_json(const std::string& path) {
 
 std::string read_text(const std::string& path) {
   const detail::FileContents file = detail::read_whole_file(path);
-  if (file.bytes.size() > longest_text_file) fail("cannot read '{}': it has more than {} bytes", path, longest_text_file);
+  if (file.bytes.size() > longest_text_file)
+    fail("cannot read '{}': it has more than {} bytes", path, longest_text_file);
   std::string_view rest(reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size());
-  if (rest.starts_with("\xFF\xFE") || rest.starts_with("\xFE\xFF")) fail("cannot read '{}': it is UTF-16, not UTF-8", path);
+  if (rest.starts_with("\xFF\xFE") || rest.starts_with("\xFE\xFF"))
+    fail("cannot read '{}': it is UTF-16, not UTF-8", path);
   if (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
   std::string text;
-  for (std::size_t end = 0; (end = rest.find("\r\n")) != std::string_view::npos; rest.remove_prefix(end + 1))
+  for (std::size_t end = 0; (end = rest.find("\r\n")) != std::string_view::npos;
+       rest.remove_prefix(end + 1))
     text += rest.substr(0, end);
   return text.append(rest);
 }
@@ -69,9 +72,12 @@ Config Config::if_present(const Repository& repository, const std::string& file)
 }
 
 Config::Config(nlohmann::json value, std::string origin)
-    : value_(std::make_shared<const nlohmann::json>(std::move(value))), origin_(std::move(origin)) {}
+    : value_(std::make_shared<const nlohmann::json>(std::move(value))),
+      origin_(std::move(origin)) {}
 
-bool Config::has(const std::string& key) const { return value_->contains(key) && !value_->at(key).is_null(); }
+bool Config::has(const std::string& key) const {
+  return value_->contains(key) && !value_->at(key).is_null();
+}
 
 template <typename T>
 T Config::get(const std::string& key) const try {
@@ -121,7 +127,8 @@ std::vector<Config> Config::list(const std::string& key) const {
 std::vector<std::string> Config::labels(std::int64_t count) const {
   const Config names = (*this)["id2label"];
   std::vector<std::string> all;
-  for (std::int64_t id = 0; id < count; ++id) all.push_back(names.text(std::to_string(id), fmt::format("LABEL_{}", id)));
+  for (std::int64_t id = 0; id < count; ++id)
+    all.push_back(names.text(std::to_string(id), fmt::format("LABEL_{}", id)));
   return all;
 }
 

@@ -32,7 +32,9 @@ class Config {
   T get(const std::string& key, T fallback) const {
     return has(key) ? get<T>(key) : fallback;
   }
-  std::string text(const std::string& key, const std::string& fallback = "") const { return get(key, fallback); }
+  std::string text(const std::string& key, const std::string& fallback = "") const {
+    return get(key, fallback);
+  }
   /// A number of layers, heads or the like: from 1 to 2^24.
   std::int64_t count(const std::string& key, std::optional<std::int64_t> fallback = {}) const;
   /// The object under a key, or an empty one.

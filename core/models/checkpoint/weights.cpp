@@ -38,7 +38,8 @@ Weights::Weights(const Repository& repository, const LoadOptions& options, const
     : reader_(fetch_weights(repository, stem)),
       device_(options.device ? *options.device : default_device()),
       matrix_dtype_(options.weights) {
-  if (matrix_dtype_ && *matrix_dtype_ != kInt8 && (*matrix_dtype_ < kFloat16 || *matrix_dtype_ > kFloat32))
+  if (matrix_dtype_ && *matrix_dtype_ != kInt8 &&
+      (*matrix_dtype_ < kFloat16 || *matrix_dtype_ > kFloat32))
     fail("weights are float32, bfloat16, float16 or int8, not {}", to_string(*matrix_dtype_));
 }
 
@@ -51,7 +52,9 @@ Weights Weights::operator/(const std::string& part) const {
 Tensor Weights::tensor(const std::string& name) const {
   // BERT's first files have TensorFlow's names for those of a norm.
   const char* older = name == "weight" ? "gamma" : name == "bias" ? "beta" : "";
-  return reader_.load(prefix_ + (!has(name) && has(older) ? older : name), device_).to(kFloat32).realize();
+  return reader_.load(prefix_ + (!has(name) && has(older) ? older : name), device_)
+      .to(kFloat32)
+      .realize();
 }
 
 Dense Weights::dense(bool is_transposed) const {
@@ -82,15 +85,18 @@ void Weights::fill_tensors(nn::Module& module) const {
   for (const auto& [name, own] : module.named_tensors()) {
     if (!own.is_floating_point()) continue;
     const Tensor value = tensor(name);
-    if (value.sizes() != own.sizes()) fail("'{}{}' has another shape than the model's configuration says", prefix_, name);
+    if (value.sizes() != own.sizes())
+      fail("'{}{}' has another shape than the model's configuration says", prefix_, name);
     own.requires_grad_(false).set_data(value);
   }
 }
 
-Activation activation_of(const Config& config, const std::string& key, const std::string& fallback) {
+Activation activation_of(const Config& config, const std::string& key,
+                         const std::string& fallback) {
   const std::string name = config.text(key, fallback);
   if (name == "gelu") return [](const Tensor& x) { return gelu(x); };
-  if (name == "gelu_new" || name == "gelu_pytorch_tanh") return [](const Tensor& x) { return gelu(x, "tanh"); };
+  if (name == "gelu_new" || name == "gelu_pytorch_tanh")
+    return [](const Tensor& x) { return gelu(x, "tanh"); };
   if (name == "quick_gelu") return [](const Tensor& x) { return x * (x * 1.702).sigmoid(); };
   if (name == "relu") return &Tensor::relu;
   if (name == "silu" || name == "swish") return silu;

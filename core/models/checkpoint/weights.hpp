@@ -25,7 +25,8 @@ struct Dense {
 class Weights {
  public:
   /// Of STEM.safetensors, or of its shards.
-  Weights(const Repository& repository, const LoadOptions& options, const std::string& stem = "model");
+  Weights(const Repository& repository, const LoadOptions& options,
+          const std::string& stem = "model");
 
   Weights operator/(const std::string& part) const;
   Weights operator/(std::int64_t number) const { return *this / std::to_string(number); }

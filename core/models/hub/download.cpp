@@ -40,20 +40,23 @@ class Checksum {
  private:
   /// Empty if the name is no checksum, as on some mirrors.
   std::string wanted_;
-  std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
+  std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context_{EVP_MD_CTX_new(),
+                                                                   EVP_MD_CTX_free};
 };
 
 }  // namespace
 
 void download_blob(const std::string& url, const std::filesystem::path& blob, std::int64_t size,
-                   const HubEnvironment& environment, const std::function<void(std::int64_t)>& progress) {
+                   const HubEnvironment& environment,
+                   const std::function<void(std::int64_t)>& progress) {
   std::filesystem::create_directories(blob.parent_path());
   detail::write_whole_file(blob.string(), [&](const auto& write) {
     Checksum checksum(blob.filename().string(), size);
     std::int64_t done = 0;
     const HttpAnswer answer = http_get(url, environment, [&](std::string_view bytes) {
       done += std::ssize(bytes);
-      if (size >= 0 && done > size) fail("cannot download {}: it is longer than its {} bytes", url, size);
+      if (size >= 0 && done > size)
+        fail("cannot download {}: it is longer than its {} bytes", url, size);
       checksum.add(bytes);
       write(std::as_bytes(std::span(bytes)));
       progress(done);

@@ -21,7 +21,8 @@ bool is_on(std::initializer_list<const char*> names) {
   return value == "1" || value == "ON" || value == "YES" || value == "TRUE";
 }
 
-std::filesystem::path path_in(std::initializer_list<const char*> names, const std::filesystem::path& fallback) {
+std::filesystem::path path_in(std::initializer_list<const char*> names,
+                              const std::filesystem::path& fallback) {
   std::string path = variable(names, fallback.string());
   if (path.starts_with("~/")) path.replace(0, 1, variable({"HOME", "USERPROFILE"}, "."));
   return path;
@@ -50,7 +51,8 @@ HubEnvironment::HubEnvironment()
   const auto home = path_in({"HF_HOME"}, path_in({"XDG_CACHE_HOME"}, "~/.cache") / "huggingface");
   cache = path_in({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, home / "hub");
   if (is_on({"HF_HUB_DISABLE_IMPLICIT_TOKEN"})) return;
-  token = variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}, first_word_of(path_in({"HF_TOKEN_PATH"}, home / "token")));
+  token = variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"},
+                   first_word_of(path_in({"HF_TOKEN_PATH"}, home / "token")));
   std::erase_if(token, [](char c) { return c <= ' '; });
 }
 

@@ -33,9 +33,12 @@ std::size_t on_body(char* data, std::size_t /*one*/, std::size_t size, void* con
 HttpAnswer request(const std::string& url, const HubEnvironment& environment,
                    const std::function<void(std::string_view)>* take) {
   static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
-  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle(curl_easy_init(), curl_easy_cleanup);
+  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle(curl_easy_init(),
+                                                                   curl_easy_cleanup);
   if (started != CURLE_OK || handle == nullptr) fail("libcurl does not start");
-  const auto set = [&](CURLoption option, auto value) { curl_easy_setopt(handle.get(), option, value); };
+  const auto set = [&](CURLoption option, auto value) {
+    curl_easy_setopt(handle.get(), option, value);
+  };
   std::array<char, CURL_ERROR_SIZE> cause{};
   Body body{take};
   set(CURLOPT_URL, url.c_str());
@@ -96,8 +99,10 @@ HttpAnswer http_get(const std::string& url, const HubEnvironment& environment,
 std::string escaped(std::string_view text, std::string_view kept) {
   std::string result;
   for (const char c : text) {
-    const bool is_plain = (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z') ||
-                          std::string_view("-._~").find(c) != std::string_view::npos || kept.find(c) != std::string_view::npos;
+    const bool is_plain = (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z') ||
+                          (c >= 'a' && c <= 'z') ||
+                          std::string_view("-._~").find(c) != std::string_view::npos ||
+                          kept.find(c) != std::string_view::npos;
     result += is_plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
   }
   return result;

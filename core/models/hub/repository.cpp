@@ -18,8 +18,9 @@ namespace fs = std::filesystem;
 bool is_plain_path(std::string_view path) {
   const std::string parts = fmt::format("/{}/", path);
   return path.size() <= 255 && escaped(path, "/") == path &&
-         std::ranges::none_of(std::array{"//", "/./", "/../"},
-                              [&](const char* bad) { return parts.find(bad) != std::string::npos; });
+         std::ranges::none_of(std::array{"//", "/./", "/../"}, [&](const char* bad) {
+           return parts.find(bad) != std::string::npos;
+         });
 }
 
 bool is_plain_name(std::string_view name) {
@@ -52,10 +53,12 @@ class Repository::Remote {
 
   std::optional<std::string> find(const std::string& file) {
     if (!commit_.empty() && fs::exists(snapshot(file))) return snapshot(file).string();
-    if (!why_offline_.empty() || (!commit_.empty() && fs::exists(absence(file)))) return std::nullopt;
+    if (!why_offline_.empty() || (!commit_.empty() && fs::exists(absence(file))))
+      return std::nullopt;
     const HttpAnswer answer = http_head(url_of(file), environment_);
     const bool is_there = answer.status == 200 || answer.status / 100 == 3;
-    if (!is_there && (answer.status != 404 || answer.header("x-error-code", "EntryNotFound") != "EntryNotFound")) {
+    if (!is_there && (answer.status != 404 ||
+                      answer.header("x-error-code", "EntryNotFound") != "EntryNotFound")) {
       // A file that is merely out of reach must not pass for one that the model lacks.
       if (has_answered_) fail("cannot get {} of '{}': {}", file, name_, answer.failure);
       const bool is_refused = answer.status / 100 == 4;
@@ -75,7 +78,9 @@ class Repository::Remote {
   const std::string& why_offline() const { return why_offline_; }
 
  private:
-  fs::path snapshot(const std::string& file) const { return folder_ / "snapshots" / commit_ / file; }
+  fs::path snapshot(const std::string& file) const {
+    return folder_ / "snapshots" / commit_ / file;
+  }
   fs::path absence(const std::string& file) const { return folder_ / ".no_exist" / commit_ / file; }
   std::string url_of(const std::string& file) const {
     return fmt::format("{}/{}/resolve/{}/{}", environment_.endpoint, name_,
@@ -84,7 +89,8 @@ class Repository::Remote {
 
   void go_offline(std::string why) {
     if (commit_.empty()) commit_ = first_word_of(folder_ / "refs" / revision_);
-    if (!is_commit(commit_)) fail("'{}' is no folder, and is not in {}: {}", name_, environment_.cache.string(), why);
+    if (!is_commit(commit_))
+      fail("'{}' is no folder, and is not in {}: {}", name_, environment_.cache.string(), why);
     why_offline_ = std::move(why);
   }
 
@@ -99,10 +105,12 @@ class Repository::Remote {
     if (etag.starts_with("W/")) etag.erase(0, 2);
     std::erase(etag, '"');
     if (commit_.empty() || !is_plain_name(etag))
-      fail("{} does not answer as the hub does: its commit or ETag is missing or odd", url_of(file));
+      fail("{} does not answer as the hub does: its commit or ETag is missing or odd",
+           url_of(file));
     const fs::path link = snapshot(file);
     if (fs::exists(link)) return link.string();
-    const std::string length = answer.header("x-linked-size", answer.status == 200 ? answer.header("content-length") : "");
+    const std::string length =
+        answer.header("x-linked-size", answer.status == 200 ? answer.header("content-length") : "");
     std::int64_t size = -1;
     std::from_chars(length.data(), length.data() + length.size(), size);
     const fs::path blob = folder_ / "blobs" / etag;
@@ -135,7 +143,8 @@ Repository::Repository(const std::string& name, const LoadOptions& options) : na
   std::error_code ignored;
   if (fs::is_directory(name, ignored)) return;
   if (!is_plain_path(name) || std::ranges::count(name, '/') > 1 || fs::exists(name, ignored))
-    fail("'{:.200}' is neither a folder nor a name on the hub, such as distilbert/distilgpt2", name);
+    fail("'{:.200}' is neither a folder nor a name on the hub, such as distilbert/distilgpt2",
+         name);
   remote_ = std::make_shared<Remote>(name, options);
 }
 

@@ -9,11 +9,18 @@ namespace {
 
 /// Evaluation recurses on a chain of operators.
 constexpr std::size_t most_words_in_a_tag = 1000;
-constexpr std::string_view name_characters = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+constexpr std::string_view name_characters =
+    "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 /// From the loosest to the tightest. The empty level is that of `not`.
 constexpr std::array<std::array<std::string_view, 8>, 7> operator_levels{
-    {{"or"}, {"and"}, {}, {"==", "!=", "<", "<=", ">", ">=", "in", "not"}, {"+", "-"}, {"~"}, {"*", "//", "%"}}};
+    {{"or"},
+     {"and"},
+     {},
+     {"==", "!=", "<", "<=", ">", ">=", "in", "not"},
+     {"+", "-"},
+     {"~"},
+     {"*", "//", "%"}}};
 
 std::string take_string(std::string_view& text) {
   std::string word = "'";
@@ -24,7 +31,8 @@ std::string take_string(std::string_view& text) {
     }
     if (text[at] != '\\' || at + 1 == text.size()) {
       word += text[at];
-    } else if (const auto which = std::string_view("nrt\\'\"").find(text[++at]); which != std::string_view::npos) {
+    } else if (const auto which = std::string_view("nrt\\'\"").find(text[++at]);
+               which != std::string_view::npos) {
       word += "\n\r\t\\'\""[which];
     } else {
       refuse("has the escape \\{}, which tg does not support", text[at]);
@@ -44,7 +52,8 @@ Expression negated(Expression inner) {
 }  // namespace
 
 Value* Scopes::find(const std::string& name) {
-  const auto scope = std::find_if(rbegin(), rend(), [&](const auto& one) { return one.contains(name); });
+  const auto scope =
+      std::find_if(rbegin(), rend(), [&](const auto& one) { return one.contains(name); });
   return scope == rend() ? nullptr : &scope->at(name);
 }
 
@@ -52,16 +61,21 @@ Tag::Tag(std::string_view& text, std::string_view closer) {
   for (;;) {
     text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
     if (text.empty()) refuse("has a tag with no end");
-    if ((text[0] == '-' || text[0] == '+') && text.substr(1).starts_with(closer)) trimming_ = text[0];
+    if ((text[0] == '-' || text[0] == '+') && text.substr(1).starts_with(closer))
+      trimming_ = text[0];
     if (trimming_ != 0 || text.starts_with(closer)) break;
-    if (words_.size() == most_words_in_a_tag) refuse("has a tag of more than {} words", most_words_in_a_tag);
+    if (words_.size() == most_words_in_a_tag)
+      refuse("has a tag of more than {} words", most_words_in_a_tag);
     if (text[0] == '"' || text[0] == '\'') {
       words_.push_back(take_string(text));
       continue;
     }
     const auto begins = [&](std::string_view sign) { return text.starts_with(sign); };
-    const std::size_t sign = std::ranges::any_of(std::array{"==", "!=", "<=", ">=", "//"}, begins) ? 2 : 1;
-    text.remove_prefix(words_.emplace_back(text.substr(0, std::max(text.find_first_not_of(name_characters), sign))).size());
+    const std::size_t sign =
+        std::ranges::any_of(std::array{"==", "!=", "<=", ">=", "//"}, begins) ? 2 : 1;
+    text.remove_prefix(
+        words_.emplace_back(text.substr(0, std::max(text.find_first_not_of(name_characters), sign)))
+            .size());
   }
   text.remove_prefix(closer.size() + (trimming_ != 0 ? 1 : 0));
   words_.emplace_back();
@@ -88,7 +102,9 @@ Expression Tag::expression() {
   if (accept("if")) {
     const Expression condition = operand();
     const Expression otherwise = accept("else") ? expression() : fixed(undefined());
-    result = [=](Scopes& scopes) { return is_true(condition(scopes)) ? result(scopes) : otherwise(scopes); };
+    result = [=](Scopes& scopes) {
+      return is_true(condition(scopes)) ? result(scopes) : otherwise(scopes);
+    };
   }
   --depth_;
   return result;
@@ -118,7 +134,8 @@ Expression Tag::primary() {
     while (words_[position_].starts_with('\'')) word += next().substr(1);
     return fixed(word.substr(1));
   }
-  if (word == "-") return [inner = primary()](Scopes& scopes) { return combine("-", 0, inner(scopes)); };
+  if (word == "-")
+    return [inner = primary()](Scopes& scopes) { return combine("-", 0, inner(scopes)); };
   if (word == "(" || word == "[") {
     std::vector<Expression> items;
     while (!accept(word == "(" ? ")" : "]")) {
@@ -132,10 +149,14 @@ Expression Tag::primary() {
       return list;
     };
   }
-  if (std::int64_t number = 0; std::from_chars(word.data(), word.data() + word.size(), number).ec == std::errc()) return fixed(number);
-  if (word == "true" || word == "True" || word == "false" || word == "False") return fixed(word.size() == 4);
+  if (std::int64_t number = 0;
+      std::from_chars(word.data(), word.data() + word.size(), number).ec == std::errc())
+    return fixed(number);
+  if (word == "true" || word == "True" || word == "false" || word == "False")
+    return fixed(word.size() == 4);
   if (word == "none" || word == "None") return fixed(nullptr);
-  if (name_characters.find(word[0]) == std::string_view::npos) refuse("has '{}' where tg does not support it", word);
+  if (name_characters.find(word[0]) == std::string_view::npos)
+    refuse("has '{}' where tg does not support it", word);
   if (words_[position_] == "(") return calling(word, {});
   return [word](Scopes& scopes) {
     const Value* found = scopes.find(word);
@@ -149,11 +170,14 @@ Expression Tag::suffixed(Expression subject) {
       subject = subscript(subject);
     } else if (const bool filters = accept("|"); filters || accept(".")) {
       const std::string name = next();
-      subject = filters || words_[position_] == "(" ? calling(name, {subject})
-                                                    : [subject, name](Scopes& scopes) { return item_at(subject(scopes), name); };
+      subject = filters || words_[position_] == "("
+                    ? calling(name, {subject})
+                    : [subject, name](Scopes& scopes) { return item_at(subject(scopes), name); };
     } else if (accept("is")) {
       const bool wanted = !accept("not");
-      subject = [subject, wanted, test = next()](Scopes& scopes) -> Value { return passes(test, subject(scopes)) == wanted; };
+      subject = [subject, wanted, test = next()](Scopes& scopes) -> Value {
+        return passes(test, subject(scopes)) == wanted;
+      };
     } else {
       return subject;
     }
@@ -163,12 +187,16 @@ Expression Tag::suffixed(Expression subject) {
 Expression Tag::subscript(const Expression& subject) {
   std::vector<Expression> parts;
   do {
-    parts.push_back(words_[position_] == ":" || words_[position_] == "]" ? fixed(nullptr) : expression());
+    parts.push_back(words_[position_] == ":" || words_[position_] == "]" ? fixed(nullptr)
+                                                                         : expression());
   } while (parts.size() < 3 && accept(":"));
   expect("]");
-  if (parts.size() == 1) return [=](Scopes& scopes) { return item_at(subject(scopes), parts[0](scopes)); };
+  if (parts.size() == 1)
+    return [=](Scopes& scopes) { return item_at(subject(scopes), parts[0](scopes)); };
   parts.resize(3, fixed(nullptr));
-  return [=](Scopes& scopes) { return slice(subject(scopes), parts[0](scopes), parts[1](scopes), parts[2](scopes)); };
+  return [=](Scopes& scopes) {
+    return slice(subject(scopes), parts[0](scopes), parts[1](scopes), parts[2](scopes));
+  };
 }
 
 Expression Tag::calling(const std::string& name, std::vector<Expression> listed) {

@@ -18,7 +18,8 @@ void write_out(std::string& out, const std::string& text) {
 
 /// A loop could otherwise double a list, or wrap it in another, with each turn.
 std::size_t checked_size(const Value& value, int depth = 0) {
-  std::size_t size = sizeof value + (value.is_string() ? value.get_ref<const std::string&>().size() : 0);
+  std::size_t size =
+      sizeof value + (value.is_string() ? value.get_ref<const std::string&>().size() : 0);
   if (depth > deepest_nesting) refuse("nests more than {} deep", deepest_nesting);
   if (value.is_structured()) {
     for (const Value& item : value) size += checked_size(item, depth + 1);
@@ -30,19 +31,26 @@ std::size_t checked_size(const Value& value, int depth = 0) {
 class Parser {
  public:
   /// Jinja drops a last newline.
-  explicit Parser(std::string_view source) : rest_(source.substr(0, source.size() - (source.ends_with('\n') ? 1 : 0))) {}
+  explicit Parser(std::string_view source)
+      : rest_(source.substr(0, source.size() - (source.ends_with('\n') ? 1 : 0))) {}
 
   /// Up to the end, or to a tag that belongs to the enclosing block, which is then `tag_`.
   Statement block(int depth) {
     if (depth > deepest_nesting) refuse("nests more than {} deep", deepest_nesting);
     std::vector<Statement> statements;
     for (tag_.reset(); !rest_.empty(); tag_.reset()) {
-      statements.emplace_back([text = take_text()](Scopes& /*scopes*/, std::string& out) { write_out(out, text); });
+      statements.emplace_back(
+          [text = take_text()](Scopes& /*scopes*/, std::string& out) { write_out(out, text); });
       const char kind = take_tag();
       if (kind == '{') {
-        statements.emplace_back([value = last_expression()](Scopes& scopes, std::string& out) { write_out(out, text_of(value(scopes))); });
+        statements.emplace_back([value = last_expression()](Scopes& scopes, std::string& out) {
+          write_out(out, text_of(value(scopes)));
+        });
       } else if (kind == '%') {
-        Statement next = tag().accept("if") ? choice(depth) : tag().accept("for") ? loop(depth) : tag().accept("set") ? assignment() : nullptr;
+        Statement next = tag().accept("if")    ? choice(depth)
+                         : tag().accept("for") ? loop(depth)
+                         : tag().accept("set") ? assignment()
+                                               : nullptr;
         if (!next) break;
         statements.push_back(std::move(next));
       }
@@ -67,7 +75,8 @@ class Parser {
 
   /// Up to the next tag, less the white space that this takes.
   std::string take_text() {
-    const std::size_t end = std::min({rest_.find("{{"), rest_.find("{%"), rest_.find("{#"), rest_.size()});
+    const std::size_t end =
+        std::min({rest_.find("{{"), rest_.find("{%"), rest_.find("{#"), rest_.size()});
     std::string text(rest_.substr(0, end));
     rest_.remove_prefix(end);
     if (rest_.size() < 3 || rest_[2] == '+') return text;
@@ -91,7 +100,8 @@ class Parser {
     } else {
       trimming = tag_.emplace(rest_, kind == '{' ? "}}" : "%}").trimming();
     }
-    if (trimming == '-') rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
+    if (trimming == '-')
+      rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
     is_at_line_start_ = kind != '{' && trimming != '+' && rest_.starts_with('\n');
     if (is_at_line_start_) rest_.remove_prefix(1);
     return kind;
@@ -123,11 +133,17 @@ class Parser {
       for (std::size_t i = 0; i < items.size(); ++i) {
         if (++scopes.turns > most_turns) refuse("loops more than {} times", most_turns);
         auto& scope = scopes.emplace_back();
-        scope["loop"] = {{"index", i + 1}, {"index0", i}, {"first", i == 0}, {"last", i + 1 == items.size()}, {"length", items.size()},
-                         {"revindex", items.size() - i}, {"revindex0", items.size() - i - 1}};
+        scope["loop"] = {{"index", i + 1},
+                         {"index0", i},
+                         {"first", i == 0},
+                         {"last", i + 1 == items.size()},
+                         {"length", items.size()},
+                         {"revindex", items.size() - i},
+                         {"revindex0", items.size() - i - 1}};
         if (i > 0) scope["loop"]["previtem"] = items[i - 1];
         if (i + 1 < items.size()) scope["loop"]["nextitem"] = items[i + 1];
-        for (std::size_t part = 0; part < names.size(); ++part) scope[names[part]] = names.size() == 1 ? items[i] : item_at(items[i], part);
+        for (std::size_t part = 0; part < names.size(); ++part)
+          scope[names[part]] = names.size() == 1 ? items[i] : item_at(items[i], part);
         body(scopes, out);
         scopes.pop_back();
       }
@@ -142,7 +158,8 @@ class Parser {
       Value value = expression(scopes);
       checked_size(value);
       Value* space = field.empty() ? &scopes.back()[name] : scopes.find(name);
-      if (!field.empty() && (space == nullptr || !space->is_object())) refuse("sets a field of '{}', which is no namespace", name);
+      if (!field.empty() && (space == nullptr || !space->is_object()))
+        refuse("sets a field of '{}', which is no namespace", name);
       (field.empty() ? *space : (*space)[field]) = std::move(value);
     };
   }

@@ -31,7 +31,8 @@ std::string as_json(const Value& value) {
   if (!value.is_structured()) return value.dump();
   Value parts = Value::array();
   for (const auto& item : value.items())
-    parts.push_back((value.is_object() ? Value(item.key()).dump() + ": " : "") + as_json(item.value()));
+    parts.push_back((value.is_object() ? Value(item.key()).dump() + ": " : "") +
+                    as_json(item.value()));
   return value.is_object() ? "{" + joined(parts, ", ") + "}" : "[" + joined(parts, ", ") + "]";
 }
 
@@ -39,18 +40,23 @@ std::string stripped(const std::string& name, const std::string& text, const Val
   std::string one = R"([\s\x1c-\x1f])";
   if (characters.is_string()) {
     one = "(?:(?!)";
-    for (const char32_t point : code_points(text_of(characters))) one += fmt::format("|\\x{{{:x}}}", std::uint32_t{point});
+    for (const char32_t point : code_points(text_of(characters)))
+      one += fmt::format("|\\x{{{:x}}}", std::uint32_t{point});
     one += ")";
   }
   const std::string left = R"(\A)" + one + "+", right = "(?<!" + one + ")" + one + R"(+\z)";
-  return Pattern(name == "lstrip" ? left : name == "rstrip" ? right : left + "|" + right).replaced(text, "");
+  return Pattern(name == "lstrip"   ? left
+                 : name == "rstrip" ? right
+                                    : left + "|" + right)
+      .replaced(text, "");
 }
 
 Value counting(const std::vector<Value>& bounds) {
   const std::int64_t step = bounds.size() > 2 ? small_integer(bounds[2]) : 1;
   const std::int64_t stop = small_integer(bounds.at(bounds.size() > 1 ? 1 : 0));
   Value numbers = Value::array();
-  for (std::int64_t n = bounds.size() > 1 ? small_integer(bounds[0]) : 0; step > 0 ? n < stop : n > stop; n += step) {
+  for (std::int64_t n = bounds.size() > 1 ? small_integer(bounds[0]) : 0;
+       step > 0 ? n < stop : n > stop; n += step) {
     if (std::ssize(numbers) == most_turns) refuse("counts beyond {}", most_turns);
     numbers.push_back(n);
   }
@@ -103,16 +109,19 @@ Value slice(const Value& value, const Value& start, const Value& stop, const Val
   const std::int64_t size = std::ssize(all), stride = step.is_null() ? 1 : small_integer(step);
   const std::int64_t low = stride > 0 ? 0 : -1, high = size + low;
   const auto bound = [&](const Value& given, std::int64_t fallback) {
-    return given.is_null() ? fallback : std::clamp(small_integer(given) + (given < 0 ? size : 0), low, high);
+    return given.is_null() ? fallback
+                           : std::clamp(small_integer(given) + (given < 0 ? size : 0), low, high);
   };
   Value part = Value::array();
-  for (const Value& at : counting({bound(start, stride > 0 ? low : high), bound(stop, stride > 0 ? high : low), stride}))
+  for (const Value& at : counting(
+           {bound(start, stride > 0 ? low : high), bound(stop, stride > 0 ? high : low), stride}))
     part.push_back(all[at.get<std::size_t>()]);
   return value.is_string() ? Value(joined(part, "")) : part;
 }
 
 Value combine(const std::string& sign, const Value& a, const Value& b) {
-  if (sign == "==" || sign == "!=") return (a == b || (a.is_discarded() && b.is_discarded())) == (sign == "==");
+  if (sign == "==" || sign == "!=")
+    return (a == b || (a.is_discarded() && b.is_discarded())) == (sign == "==");
   if (sign == "<") return a < b;
   if (sign == ">") return a > b;
   if (sign == "<=") return a <= b;
@@ -122,7 +131,8 @@ Value combine(const std::string& sign, const Value& a, const Value& b) {
     const Value items = items_of(b);
     return std::find(items.begin(), items.end(), a) != items.end();
   }
-  if (sign == "~" || (sign == "+" && a.is_string() && b.is_string())) return joined(Value::array({a, b}), "");
+  if (sign == "~" || (sign == "+" && a.is_string() && b.is_string()))
+    return joined(Value::array({a, b}), "");
   if (sign == "+" && a.is_array() && b.is_array()) {
     Value both = a;
     both.insert(both.end(), b.begin(), b.end());
@@ -132,7 +142,8 @@ Value combine(const std::string& sign, const Value& a, const Value& b) {
 }
 
 bool passes(const std::string& test, const Value& value) {
-  if (test == "defined" || test == "undefined") return value.is_discarded() == (test == "undefined");
+  if (test == "defined" || test == "undefined")
+    return value.is_discarded() == (test == "undefined");
   if (test == "true" || test == "false") return value == (test == "true");
   if (test == "none") return value.is_null();
   if (test == "string") return value.is_string();
@@ -143,7 +154,9 @@ bool passes(const std::string& test, const Value& value) {
 }
 
 Value call(const std::string& name, const Arguments& arguments) {
-  const auto given = [&](std::size_t number) { return number < arguments.listed.size() ? arguments.listed[number] : undefined(); };
+  const auto given = [&](std::size_t number) {
+    return number < arguments.listed.size() ? arguments.listed[number] : undefined();
+  };
   if (name == "namespace") return arguments.named;
   if (!arguments.named.empty() || arguments.listed.empty() || arguments.listed.size() > 3)
     refuse("calls '{}' with arguments that tg does not support", name);
@@ -153,16 +166,22 @@ Value call(const std::string& name, const Arguments& arguments) {
   if (name == "list") return items_of(subject);
   if (name == "first" || name == "last") return item_at(subject, name == "first" ? 0 : -1);
   if (name == "join") return joined(items_of(subject), text_of(given(1)));
-  if (name == "default") return subject.is_discarded() || (is_true(given(2)) && !is_true(subject)) ? given(1) : subject;
-  if (name == "get") return subject.contains(text_of(given(1))) ? item_at(subject, given(1)) : given(2).is_discarded() ? Value() : given(2);
+  if (name == "default")
+    return subject.is_discarded() || (is_true(given(2)) && !is_true(subject)) ? given(1) : subject;
+  if (name == "get")
+    return subject.contains(text_of(given(1))) ? item_at(subject, given(1))
+           : given(2).is_discarded()           ? Value()
+                                               : given(2);
   if (name == "tojson") return as_json(subject);
 
   const std::string text = text_of(subject), other = text_of(given(1));
   if (name == "raise_exception") refuse("refuses the conversation: {:.200}", text);
-  if (name == "strftime_now") return fmt::format(fmt::runtime("{:" + text + "}"), fmt::localtime(std::time(nullptr)));
+  if (name == "strftime_now")
+    return fmt::format(fmt::runtime("{:" + text + "}"), fmt::localtime(std::time(nullptr)));
   if (name == "string" || name == "safe") return text;
   if (name == "lower") return lower_case(text);
-  if (name == "trim" || name == "strip" || name == "lstrip" || name == "rstrip") return stripped(name, text, given(1));
+  if (name == "trim" || name == "strip" || name == "lstrip" || name == "rstrip")
+    return stripped(name, text, given(1));
   if (name == "startswith") return text.starts_with(other);
   if (name == "endswith") return text.ends_with(other);
   if (name == "split" && !other.empty() && given(2).is_discarded()) return split_at(text, other);

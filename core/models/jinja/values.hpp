@@ -12,7 +12,8 @@ namespace tg::models::jinja {
 using Value = nlohmann::json;
 inline Value undefined() { return Value::value_t::discarded; }
 
-/// The limits of a template: its nesting, the turns of its loops, and any text or list that it makes.
+/// The limits of a template: its nesting, the turns of its loops, and any text or list that it
+/// makes.
 constexpr int deepest_nesting = 64;
 constexpr std::int64_t most_turns = 1'000'000;
 constexpr std::size_t longest_value = 16 << 20;

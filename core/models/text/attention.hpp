@@ -24,7 +24,8 @@ struct KeyValueCache {
 
   /// Stores the span's keys and values, and lets each query see those up to its own. There may be
   /// several heads of queries for each of theirs. The heads of the result are joined.
-  Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value, const Span& span) const;
+  Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value,
+                const Span& span) const;
 
   Tensor keys, values;
 };

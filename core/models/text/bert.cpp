@@ -13,7 +13,8 @@ namespace {
 
 struct BertNames {
   const char *layer_count, *head_count, *activation;
-  const char *layers, *query, *key, *value, *output, *attention_norm, *up, *down, *mlp_norm, *pooler;
+  const char *layers, *query, *key, *value, *output, *attention_norm, *up, *down, *mlp_norm,
+      *pooler;
 };
 
 // clang-format off
@@ -50,22 +51,26 @@ struct BertLayer {
 }  // namespace
 
 struct TextClassifier::State {
-  State(const Repository& repository, const Config& config, const Weights& weights, const BertNames& names)
+  State(const Repository& repository, const Config& config, const Weights& weights,
+        const BertNames& names)
       : tokenizer(repository),
         heads(config.count(names.head_count)),
         activation(activation_of(config, names.activation, "gelu")),
         pooler((weights / names.pooler).dense()),
         classifier((weights / "classifier").dense()),
         labels(config.labels(classifier.weight.size(0))),
-        are_exclusive(labels.size() > 1 && config.text("problem_type") != "multi_label_classification") {
-    if (config.text("position_embedding_type", "absolute") != "absolute") config.refuse("position_embedding_type");
+        are_exclusive(labels.size() > 1 &&
+                      config.text("problem_type") != "multi_label_classification") {
+    if (config.text("position_embedding_type", "absolute") != "absolute")
+      config.refuse("position_embedding_type");
     const double eps = config.get("layer_norm_eps", 1e-12);
     const Weights embeddings = weights / config.text("model_type") / "embeddings";
     words = (embeddings / "word_embeddings").dense();
     places = embeddings.tensor("position_embeddings.weight");
     if (&names == &bert_names) first_segment = embeddings.tensor("token_type_embeddings.weight")[0];
     norm = (embeddings / "LayerNorm").layer_norm(eps);
-    for (std::int64_t i = 0; i < config.count(names.layer_count); ++i) layers.emplace_back(weights / names.layers / i, names, eps);
+    for (std::int64_t i = 0; i < config.count(names.layer_count); ++i)
+      layers.emplace_back(weights / names.layers / i, names, eps);
   }
 
   Tensor logits(const Tensor& ids, const Tensor& mask) const {
@@ -74,8 +79,9 @@ struct TextClassifier::State {
     Tensor x = is_distilled ? words.rows(ids) : words.rows(ids) + first_segment;
     x = norm(x + places.narrow(0, 0, ids.size(1)));
     for (const BertLayer& layer : layers) {
-      const Tensor mixed = scaled_dot_product_attention(split_heads(layer.query(x), heads), split_heads(layer.key(x), heads),
-                                                        split_heads(layer.value(x), heads), visible);
+      const Tensor mixed = scaled_dot_product_attention(
+          split_heads(layer.query(x), heads), split_heads(layer.key(x), heads),
+          split_heads(layer.value(x), heads), visible);
       x = layer.attention_norm(x + layer.output(join_heads(mixed)));
       x = layer.mlp_norm(x + layer.down(activation(layer.up(x))));
     }
@@ -94,14 +100,17 @@ struct TextClassifier::State {
   bool are_exclusive;
 };
 
-TextClassifier TextClassifier::from_pretrained(const std::string& name, const LoadOptions& options) {
+TextClassifier TextClassifier::from_pretrained(const std::string& name,
+                                               const LoadOptions& options) {
   const Repository repository(name, options);
   const Config config(repository, "config.json");
   const std::string type = config.text("model_type");
   if (type != "bert" && type != "distilbert") config.refuse("model_type");
   const Weights weights(repository, options);
-  if (!weights.has("classifier.weight")) fail("'{}' has no head that classifies; use a fine-tuned model", name);
-  return TextClassifier(std::make_shared<const State>(repository, config, weights, type == "bert" ? bert_names : distilbert_names));
+  if (!weights.has("classifier.weight"))
+    fail("'{}' has no head that classifies; use a fine-tuned model", name);
+  return TextClassifier(std::make_shared<const State>(
+      repository, config, weights, type == "bert" ? bert_names : distilbert_names));
 }
 
 const Tokenizer& TextClassifier::tokenizer() const { return state_->tokenizer; }
@@ -111,7 +120,8 @@ Tensor TextClassifier::logits(const Batch& batch) const {
   const Tensor& places = state_->places;
   if (batch.input_ids.dim() != 2 || batch.input_ids.size(1) > places.size(0))
     fail("the batch must be [texts, length], with a length of at most {}", places.size(0));
-  return state_->logits(batch.input_ids.to(places.device()), batch.attention_mask.to(places.device()));
+  return state_->logits(batch.input_ids.to(places.device()),
+                        batch.attention_mask.to(places.device()));
 }
 
 std::vector<Prediction> TextClassifier::operator()(const std::vector<std::string>& texts) const {
@@ -120,9 +130,12 @@ std::vector<Prediction> TextClassifier::operator()(const std::vector<std::string
                               .pad_to_multiple_of = longest % length_step == 0 ? length_step : 1,
                               .device = state_->places.device()};
   std::vector<Prediction> predictions;
-  for (auto first = texts.begin(); first != texts.end(); first = texts.begin() + std::ssize(predictions)) {
-    const Tensor scores = logits(tokenizer().encode_batch({first, first + std::min(texts.end() - first, texts_at_once)}, options));
-    const std::vector<double> all = (state_->are_exclusive ? scores.softmax(1) : scores.sigmoid()).to_vector<double>();
+  for (auto first = texts.begin(); first != texts.end();
+       first = texts.begin() + std::ssize(predictions)) {
+    const Tensor scores = logits(tokenizer().encode_batch(
+        {first, first + std::min(texts.end() - first, texts_at_once)}, options));
+    const std::vector<double> all =
+        (state_->are_exclusive ? scores.softmax(1) : scores.sigmoid()).to_vector<double>();
     for (auto row = all.begin(); row != all.end(); row += std::ssize(id2label())) {
       const auto best = std::max_element(row, row + std::ssize(id2label()));
       predictions.push_back({id2label()[best - row], *best});

@@ -17,7 +17,8 @@ constexpr std::int64_t prompt_chunk = 128;
 /// with room for no more new tokens than this, and grows if it has to.
 constexpr std::int64_t least_capacity = 1024;
 
-std::unique_ptr<Decoder> load_decoder(const Repository& repository, const Config& config, const LoadOptions& options) {
+std::unique_ptr<Decoder> load_decoder(const Repository& repository, const Config& config,
+                                      const LoadOptions& options) {
   const std::string type = config.text("model_type");
   if (type != "llama" && type != "qwen3" && type != "gpt2") config.refuse("model_type");
   return (type == "gpt2" ? load_gpt2 : load_llama)(config, Weights(repository, options));
@@ -26,7 +27,8 @@ std::unique_ptr<Decoder> load_decoder(const Repository& repository, const Config
 std::vector<KeyValueCache> new_caches(const Decoder& decoder, std::int64_t capacity) {
   std::vector<KeyValueCache> caches;
   for (std::int64_t layer = 0; layer < decoder.layers; ++layer)
-    caches.emplace_back(decoder.key_heads, capacity, decoder.head_width, decoder.head.weight.device());
+    caches.emplace_back(decoder.key_heads, capacity, decoder.head_width,
+                        decoder.head.weight.device());
   return caches;
 }
 
@@ -36,8 +38,10 @@ class Session {
   Session(const Decoder& decoder, std::int64_t capacity)
       : capacity(capacity),
         device_(decoder.head.weight.device()),
-        step_(jit([&decoder, caches = new_caches(decoder, capacity)](const Tensor& tokens, const SymInt& count, const SymInt& end) {
-          return decoder.head(decoder.hidden(tokens.narrow(0, 0, count), {count, end}, caches)[count - 1]);
+        step_(jit([&decoder, caches = new_caches(decoder, capacity)](
+                      const Tensor& tokens, const SymInt& count, const SymInt& end) {
+          return decoder.head(
+              decoder.hidden(tokens.narrow(0, 0, count), {count, end}, caches)[count - 1]);
         })) {}
 
   /// The logits after the text, or none if that was cancelled.
@@ -52,9 +56,10 @@ class Session {
       const std::int64_t room = count == 1 ? 1 : std::min(prompt_chunk, capacity);
       TokenIds chunk(first, first + count);
       chunk.resize(room);
-      logits = step_(tensor(chunk, device_), count == 1 ? 1 : SymInt::variable("count", count, 1, room),
-                     SymInt::variable("end", std::ssize(cached_) + count, 1, capacity))
-                   .to_vector<float>();
+      logits =
+          step_(tensor(chunk, device_), count == 1 ? 1 : SymInt::variable("count", count, 1, room),
+                SymInt::variable("end", std::ssize(cached_) + count, 1, capacity))
+              .to_vector<float>();
       cached_.insert(cached_.end(), first, first + count);
     }
     return logits;
@@ -75,16 +80,19 @@ class CausalLM::State {
   State(const Repository& repository, const Config& config, const LoadOptions& options)
       : tokenizer(repository),
         decoder(load_decoder(repository, config, options)),
-        stop_tokens_(Config::if_present(repository, "generation_config.json").get("eos_token_id", config.get("eos_token_id", TokenIds()))) {
+        stop_tokens_(Config::if_present(repository, "generation_config.json")
+                         .get("eos_token_id", config.get("eos_token_id", TokenIds()))) {
     if (const auto id = tokenizer.special_token_id("eos_token")) stop_tokens_.push_back(*id);
   }
 
   void check(const TokenIds& tokens) const {
     if (tokens.empty()) fail("the prompt is empty");
     if (std::ssize(tokens) > decoder->context_length)
-      fail("the prompt has {} tokens, and the model takes at most {}", tokens.size(), decoder->context_length);
+      fail("the prompt has {} tokens, and the model takes at most {}", tokens.size(),
+           decoder->context_length);
     for (const std::int64_t token : tokens) {
-      if (token < 0 || token >= decoder->head.weight.size(0)) fail("the model has no token {}", token);
+      if (token < 0 || token >= decoder->head.weight.size(0))
+        fail("the model has no token {}", token);
     }
   }
 
@@ -120,7 +128,8 @@ class CausalLM::State {
 
  private:
   void reserve(std::int64_t tokens) {
-    const auto wanted = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(std::max(tokens, least_capacity)));
+    const auto wanted =
+        static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(std::max(tokens, least_capacity)));
     const std::int64_t capacity = std::min(wanted, decoder->context_length);
     if (session_ && session_->capacity >= capacity) return;
     session_.reset();
@@ -154,7 +163,8 @@ Tensor CausalLM::logits(const TokenIds& tokens) const {
   state_->check(tokens);
   const Decoder& decoder = *state_->decoder;
   const std::int64_t count = std::ssize(tokens);
-  return decoder.head(decoder.hidden(tensor(tokens, decoder.head.weight.device()), {count, count}, new_caches(decoder, count)));
+  return decoder.head(decoder.hidden(tensor(tokens, decoder.head.weight.device()), {count, count},
+                                     new_caches(decoder, count)));
 }
 
 Generation CausalLM::generate(const TokenIds& prompt, const GenerateOptions& options) const {

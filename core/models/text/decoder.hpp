@@ -14,7 +14,8 @@ class Decoder {
   virtual ~Decoder() = default;
 
   /// [count, width] for the span's int64 tokens, with a cache for each layer.
-  virtual Tensor hidden(const Tensor& tokens, const Span& span, const std::vector<KeyValueCache>& caches) const = 0;
+  virtual Tensor hidden(const Tensor& tokens, const Span& span,
+                        const std::vector<KeyValueCache>& caches) const = 0;
 
   /// From those to logits.
   Dense head;

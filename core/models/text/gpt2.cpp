@@ -24,7 +24,8 @@ class Gpt2 final : public Decoder {
         words_((body / "wte").dense()),
         places_((body / "wpe").dense()) {
     if (!config.get("scale_attn_weights", true)) config.refuse("scale_attn_weights");
-    if (config.get("scale_attn_by_inverse_layer_idx", false)) config.refuse("scale_attn_by_inverse_layer_idx");
+    if (config.get("scale_attn_by_inverse_layer_idx", false))
+      config.refuse("scale_attn_by_inverse_layer_idx");
     const double eps = config.get("layer_norm_epsilon", 1e-5);
     layers = config.count("n_layer");
     key_heads = config.count("n_head");
@@ -35,11 +36,13 @@ class Gpt2 final : public Decoder {
     norm_ = (body / "ln_f").layer_norm(eps);
   }
 
-  Tensor hidden(const Tensor& tokens, const Span& span, const std::vector<KeyValueCache>& caches) const override {
+  Tensor hidden(const Tensor& tokens, const Span& span,
+                const std::vector<KeyValueCache>& caches) const override {
     Tensor x = words_.rows(tokens) + places_.rows(span.positions(tokens.device()));
     auto cache = caches.begin();
     for (const Gpt2Layer& layer : layers_) {
-      const std::vector<Tensor> parts = split_heads(layer.query_key_value(layer.attention_norm(x)), 3 * key_heads).chunk(3);
+      const std::vector<Tensor> parts =
+          split_heads(layer.query_key_value(layer.attention_norm(x)), 3 * key_heads).chunk(3);
       x = x + layer.output(cache++->attend(parts[0], parts[1], parts[2], span));
       x = x + layer.down(activation_(layer.up(layer.mlp_norm(x))));
     }
@@ -56,7 +59,8 @@ class Gpt2 final : public Decoder {
 }  // namespace
 
 std::unique_ptr<Decoder> load_gpt2(const Config& config, const Weights& weights) {
-  return std::make_unique<Gpt2>(config, weights, weights.has("wte.weight") ? weights : weights / "transformer");
+  return std::make_unique<Gpt2>(config, weights,
+                                weights.has("wte.weight") ? weights : weights / "transformer");
 }
 
 }  // namespace tg::models

@@ -19,11 +19,13 @@ std::vector<float> rotary_speeds(const Config& config, std::int64_t head_width) 
   const auto theta = static_cast<float>(rope.get("rope_theta", config.get("rope_theta", 10000.0)));
   std::vector<float> speeds;
   for (std::int64_t i = 0; i < head_width; i += 2) {
-    const double speed = 1 / std::pow(theta, static_cast<float>(i) / static_cast<float>(head_width));
+    const double speed =
+        1 / std::pow(theta, static_cast<float>(i) / static_cast<float>(head_width));
     // Llama 3 slows only the slow ones down.
     double kept = type == "default" ? 1 : 0;
     if (type == "llama3") {
-      const double turns = speed * rope.get<double>("original_max_position_embeddings") / (2 * std::numbers::pi);
+      const double turns =
+          speed * rope.get<double>("original_max_position_embeddings") / (2 * std::numbers::pi);
       const auto low = rope.get<double>("low_freq_factor");
       kept = std::clamp((turns - low) / (rope.get<double>("high_freq_factor") - low), 0.0, 1.0);
     }
@@ -34,7 +36,8 @@ std::vector<float> rotary_speeds(const Config& config, std::int64_t head_width) 
 
 /// A number's partner is in the other half of its head.
 struct Rotation {
-  explicit Rotation(const Tensor& angles) : cosines(angles.cos().unsqueeze(1)), sines(stack({-angles.sin(), angles.sin()}, 1)) {}
+  explicit Rotation(const Tensor& angles)
+      : cosines(angles.cos().unsqueeze(1)), sines(stack({-angles.sin(), angles.sin()}, 1)) {}
 
   Tensor operator()(const Tensor& x) const {
     const Tensor halves = x.unflatten(-1, {2, -1});
@@ -77,12 +80,14 @@ class Llama final : public Decoder {
     head_width = config.count("head_dim", config.count("hidden_size") / heads_);
     context_length = config.count("max_position_embeddings");
     head = config.get("tie_word_embeddings", false) ? embeddings_ : (weights / "lm_head").dense();
-    for (std::int64_t i = 0; i < layers; ++i) layers_.emplace_back(weights / "model.layers" / i, eps);
+    for (std::int64_t i = 0; i < layers; ++i)
+      layers_.emplace_back(weights / "model.layers" / i, eps);
     norm_ = (weights / "model.norm").rms_norm(eps);
     speeds_ = tensor(rotary_speeds(config, head_width), weights.device());
   }
 
-  Tensor hidden(const Tensor& tokens, const Span& span, const std::vector<KeyValueCache>& caches) const override {
+  Tensor hidden(const Tensor& tokens, const Span& span,
+                const std::vector<KeyValueCache>& caches) const override {
     const Rotation rotate(span.positions(tokens.device()).to(kFloat32).outer(speeds_));
     const auto turned_heads = [&](const Tensor& all, std::int64_t count, const nn::RMSNorm& norm) {
       const Tensor heads = split_heads(all, count);

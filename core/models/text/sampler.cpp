@@ -13,7 +13,8 @@ Sampler::Sampler(const GenerateOptions& options)
     fail("generate: the temperature is {}, not 0 or above", options.temperature);
   if (std::isnan(options.top_p) || options.top_p <= 0 || options.top_p > 1)
     fail("generate: top_p is {}, not above 0 and at most 1", options.top_p);
-  if (options.top_k < 0 || options.max_new_tokens < 0) fail("generate: top_k or max_new_tokens is below 0");
+  if (options.top_k < 0 || options.max_new_tokens < 0)
+    fail("generate: top_k or max_new_tokens is below 0");
 }
 
 std::int64_t Sampler::pick(const std::vector<float>& logits) {
@@ -22,11 +23,13 @@ std::int64_t Sampler::pick(const std::vector<float>& logits) {
     fail("generate: the model's logits are not numbers; its weights may overflow their dtype");
   if (options_.temperature == 0) return best - logits.begin();
 
-  // A heap gives the likeliest first, and few are ever needed. Ids are negated, for the lower to win a tie.
+  // A heap gives the likeliest first, and few are ever needed. Ids are negated, for the lower to
+  // win a tie.
   std::vector<std::pair<double, std::int64_t>> heap;
   double total = 0;
   for (const float logit : logits)
-    total += heap.emplace_back(std::exp((logit - *best) / options_.temperature), -std::ssize(heap)).first;
+    total += heap.emplace_back(std::exp((logit - *best) / options_.temperature), -std::ssize(heap))
+                 .first;
   std::ranges::make_heap(heap);
   auto taken = heap.end();
   const auto take_until = [&](std::int64_t count, double weight) {

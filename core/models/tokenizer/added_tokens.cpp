@@ -7,17 +7,22 @@ namespace tg::models {
 void AddedTokens::add(const Token& token) {
   if (token.content.empty()) return;
   std::vector<Token>& alike = tokens_[static_cast<unsigned char>(token.content[0])];
-  alike.insert(std::ranges::find_if(alike, [&](const Token& other) { return other.content.size() < token.content.size(); }), token);
+  alike.insert(
+      std::ranges::find_if(
+          alike, [&](const Token& other) { return other.content.size() < token.content.size(); }),
+      token);
 }
 
-void AddedTokens::split(std::string_view text, TokenIds& ids, const std::function<void(std::string_view)>& other) const {
+void AddedTokens::split(std::string_view text, TokenIds& ids,
+                        const std::function<void(std::string_view)>& other) const {
   const auto length_of = [](const Pattern& space, std::string_view part) {
     const std::vector<std::string_view> found = space.matches(part);
     return found.empty() ? 0 : found[0].size();
   };
   for (std::size_t at = 0; at < text.size();) {
     const std::vector<Token>& alike = tokens_[static_cast<unsigned char>(text[at])];
-    const auto token = std::ranges::find_if(alike, [&](const Token& one) { return text.substr(at).starts_with(one.content); });
+    const auto token = std::ranges::find_if(
+        alike, [&](const Token& one) { return text.substr(at).starts_with(one.content); });
     if (token == alike.end()) {
       ++at;
       continue;

@@ -22,7 +22,8 @@ class AddedTokens {
   void add(const Token& token);
   /// Appends the id of each that it finds, the leftmost and longest first. The stretches between
   /// them go to `other`.
-  void split(std::string_view text, TokenIds& ids, const std::function<void(std::string_view)>& other) const;
+  void split(std::string_view text, TokenIds& ids,
+             const std::function<void(std::string_view)>& other) const;
 
  private:
   /// By their first byte, the longest first.

@@ -23,8 +23,10 @@ std::vector<std::string> lines_of(const std::string& path) {
 /// Lists the token as a special one, and returns it with its id.
 Json make_special(Json& description, const std::string& token) {
   const Json& vocabulary = description["model"]["vocab"];
-  if (!vocabulary.contains(token)) fail("a tokenizer's vocabulary lacks its special token '{:.80}'", token);
-  description["added_tokens"].push_back({{"id", vocabulary.at(token)}, {"content", token}, {"special", true}, {"normalized", false}});
+  if (!vocabulary.contains(token))
+    fail("a tokenizer's vocabulary lacks its special token '{:.80}'", token);
+  description["added_tokens"].push_back(
+      {{"id", vocabulary.at(token)}, {"content", token}, {"special", true}, {"normalized", false}});
   return Json::array({token, vocabulary.at(token)});
 }
 
@@ -36,12 +38,16 @@ Json word_pieces(const std::string& path, const Config& settings) {
   Json& normalizer = description["normalizer"];
   normalizer["lowercase"] = settings.get("do_lower_case", true);
   normalizer["handle_chinese_chars"] = settings.get("tokenize_chinese_chars", true);
-  if (settings.has("strip_accents")) normalizer["strip_accents"] = settings.get<bool>("strip_accents");
+  if (settings.has("strip_accents"))
+    normalizer["strip_accents"] = settings.get<bool>("strip_accents");
   std::int64_t id = 0;
   for (const std::string& token : lines_of(path)) description["model"]["vocab"][token] = id++;
-  description["model"]["unk_token"] = make_special(description, token_in_role(settings, "unk_token", "[UNK]"))[0];
-  description["post_processor"]["cls"] = make_special(description, token_in_role(settings, "cls_token", "[CLS]"));
-  description["post_processor"]["sep"] = make_special(description, token_in_role(settings, "sep_token", "[SEP]"));
+  description["model"]["unk_token"] =
+      make_special(description, token_in_role(settings, "unk_token", "[UNK]"))[0];
+  description["post_processor"]["cls"] =
+      make_special(description, token_in_role(settings, "cls_token", "[CLS]"));
+  description["post_processor"]["sep"] =
+      make_special(description, token_in_role(settings, "sep_token", "[SEP]"));
   make_special(description, token_in_role(settings, "pad_token", "[PAD]"));
   make_special(description, token_in_role(settings, "mask_token", "[MASK]"));
   return description;
@@ -62,27 +68,32 @@ Json byte_pairs(const Config& vocabulary, const std::string& merges, const Confi
     "model": {"end_of_word_suffix": "</w>", "unk_token": "<|endoftext|>"},
     "post_processor": {"type": "RobertaProcessing"}, "decoder": {"type": "ByteLevel"}})");
   std::vector<std::string> pairs = lines_of(merges);
-  std::erase_if(pairs, [](const std::string& line) { return line.empty() || line.starts_with("#version"); });
+  std::erase_if(
+      pairs, [](const std::string& line) { return line.empty() || line.starts_with("#version"); });
   description["model"]["vocab"] = vocabulary.json();
   description["model"]["merges"] = pairs;
   const Json end = make_special(description, token_in_role(settings, "eos_token", "<|endoftext|>"));
   if (kind.starts_with("GPT2")) return description;
-  description["post_processor"]["cls"] = make_special(description, token_in_role(settings, "bos_token", "<|startoftext|>"));
+  description["post_processor"]["cls"] =
+      make_special(description, token_in_role(settings, "bos_token", "<|startoftext|>"));
   description["post_processor"]["sep"] = end;
   return description;
 }
 
 }  // namespace
 
-std::string token_in_role(const Config& settings, const std::string& role, const std::string& fallback) {
+std::string token_in_role(const Config& settings, const std::string& role,
+                          const std::string& fallback) {
   const bool is_object = settings.has(role) && settings.json().at(role).is_object();
   return is_object ? settings[role].text("content") : settings.text(role, fallback);
 }
 
-Config describe_tokenizer(const Repository& repository, const std::string& folder, const Config& settings) {
+Config describe_tokenizer(const Repository& repository, const std::string& folder,
+                          const Config& settings) {
   if (repository.find(folder + "tokenizer.json")) return {repository, folder + "tokenizer.json"};
   const std::string origin = fmt::format("the tokenizer of '{}'", repository.name());
-  if (const auto pieces = repository.find(folder + "vocab.txt")) return {word_pieces(*pieces, settings), origin};
+  if (const auto pieces = repository.find(folder + "vocab.txt"))
+    return {word_pieces(*pieces, settings), origin};
   const auto merges = repository.find(folder + "merges.txt");
   if (!merges) return {repository, folder + "tokenizer.json"};
   return {byte_pairs({repository, folder + "vocab.json"}, *merges, settings), origin};

@@ -18,7 +18,8 @@ Step one_after_another(std::vector<Step> steps) {
 
 Pattern pattern_of(const Config& description) {
   const Config pattern = description["pattern"];
-  return pattern.has("String") ? Pattern::literal(pattern.text("String")) : Pattern(pattern.get<std::string>("Regex"));
+  return pattern.has("String") ? Pattern::literal(pattern.text("String"))
+                               : Pattern(pattern.get<std::string>("Regex"));
 }
 
 Normalizer replacing(const Pattern& pattern, const std::string& content) {
@@ -36,9 +37,11 @@ Normalizer bert_normalizer(const Config& description) {
     steps.push_back(replacing(Pattern(R"(\s)"), " "));
   }
   if (description.get("handle_chinese_chars", true)) {
-    const Pattern ideograph(R"([\x{3400}-\x{4DBF}\x{4E00}-\x{9FFF}\x{F900}-\x{FAFF}\x{20000}-\x{2A6DF})"
-                            R"(\x{2A700}-\x{2B81F}\x{2B920}-\x{2CEAF}\x{2F800}-\x{2FA1F}])");
-    steps.emplace_back([=](const std::string& text) { return ideograph.replaced(text, " ", true, " "); });
+    const Pattern ideograph(
+        R"([\x{3400}-\x{4DBF}\x{4E00}-\x{9FFF}\x{F900}-\x{FAFF}\x{20000}-\x{2A6DF})"
+        R"(\x{2A700}-\x{2B81F}\x{2B920}-\x{2CEAF}\x{2F800}-\x{2FA1F}])");
+    steps.emplace_back(
+        [=](const std::string& text) { return ideograph.replaced(text, " ", true, " "); });
   }
   const bool lowers = description.get("lowercase", true);
   if (description.get("strip_accents", lowers)) {
@@ -60,13 +63,16 @@ PreTokenizer splitting_at(const Pattern& pattern, bool keeps_matches, bool keeps
         if (keeps_matches) parts.emplace_back(match);
         done = match.data() + match.size();
       }
-      if (keeps_rest && done != word.data() + word.size()) parts.emplace_back(done, word.data() + word.size());
+      if (keeps_rest && done != word.data() + word.size())
+        parts.emplace_back(done, word.data() + word.size());
     }
     return parts;
   };
 }
 
-PreTokenizer isolating(const std::string& expression) { return splitting_at(Pattern(expression), true, true); }
+PreTokenizer isolating(const std::string& expression) {
+  return splitting_at(Pattern(expression), true, true);
+}
 
 /// A printable byte is its own character, and the others follow from U+0100 on.
 constexpr std::array<char32_t, 256> byte_alphabet = [] {
@@ -78,9 +84,11 @@ constexpr std::array<char32_t, 256> byte_alphabet = [] {
 }();
 
 PreTokenizer byte_level(const Config& description) {
-  const PreTokenizer split = description.get("use_regex", true)
-                                 ? isolating(R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)")
-                                 : PreTokenizer(std::identity());
+  const PreTokenizer split =
+      description.get("use_regex", true)
+          ? isolating(
+                R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)")
+          : PreTokenizer(std::identity());
   return [split, adds_space = description.get("add_prefix_space", true)](Words words) {
     for (std::string& word : words) {
       if (adds_space && !word.starts_with(' ')) word.insert(0, " ");
@@ -112,9 +120,11 @@ Normalizer normalizer_of(const Config& description) {
 PreTokenizer pre_tokenizer_of(const Config& description) {
   const std::string type = description.text("type", "Sequence");
   if (type == "ByteLevel") return byte_level(description);
-  if (type == "Digits") return isolating(description.get("individual_digits", false) ? R"(\p{N})" : R"(\p{N}+)");
+  if (type == "Digits")
+    return isolating(description.get("individual_digits", false) ? R"(\p{N})" : R"(\p{N}+)");
   if (type == "BertPreTokenizer") {
-    return one_after_another<PreTokenizer>({splitting_at(Pattern(R"(\s+)"), false, true), isolating(R"([!-/:-@\[-`{-~\p{P}])")});
+    return one_after_another<PreTokenizer>(
+        {splitting_at(Pattern(R"(\s+)"), false, true), isolating(R"([!-/:-@\[-`{-~\p{P}])")});
   }
   if (type == "Split") {
     const std::string behavior = description.text("behavior");
@@ -124,7 +134,8 @@ PreTokenizer pre_tokenizer_of(const Config& description) {
   }
   if (type != "Sequence") description.refuse("type");
   std::vector<PreTokenizer> steps;
-  for (const Config& step : description.list("pretokenizers")) steps.push_back(pre_tokenizer_of(step));
+  for (const Config& step : description.list("pretokenizers"))
+    steps.push_back(pre_tokenizer_of(step));
   return one_after_another(std::move(steps));
 }
 

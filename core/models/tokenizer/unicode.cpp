@@ -12,7 +12,9 @@
 namespace tg::models {
 namespace {
 
-const std::uint8_t* unsigned_data(std::string_view text) { return reinterpret_cast<const std::uint8_t*>(text.data()); }
+const std::uint8_t* unsigned_data(std::string_view text) {
+  return reinterpret_cast<const std::uint8_t*>(text.data());
+}
 
 /// Below 0 if the text begins with no character.
 std::ptrdiff_t first_character(std::string_view text, std::int32_t& point) {
@@ -41,7 +43,8 @@ std::u32string code_points(std::string_view text) {
 
 std::string to_utf8(char32_t point) {
   std::array<std::uint8_t, 4> bytes{};
-  return {bytes.begin(), bytes.begin() + utf8proc_encode_char(static_cast<std::int32_t>(point), bytes.data())};
+  return {bytes.begin(),
+          bytes.begin() + utf8proc_encode_char(static_cast<std::int32_t>(point), bytes.data())};
 }
 
 std::string repaired_utf8(std::string_view bytes) {
@@ -61,10 +64,12 @@ std::string repaired_utf8(std::string_view bytes) {
 }
 
 std::string normal_form(std::string_view text, std::string_view form) {
-  const int options = UTF8PROC_STABLE | (form.ends_with('C') ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) |
+  const int options = UTF8PROC_STABLE |
+                      (form.ends_with('C') ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) |
                       (form.starts_with("NFK") ? UTF8PROC_COMPAT : 0);
   std::uint8_t* mapped = nullptr;
-  const auto length = utf8proc_map(unsigned_data(text), std::ssize(text), &mapped, static_cast<utf8proc_option_t>(options));
+  const auto length = utf8proc_map(unsigned_data(text), std::ssize(text), &mapped,
+                                   static_cast<utf8proc_option_t>(options));
   const std::unique_ptr<void, void (*)(void*)> owner(mapped, std::free);
   if (length < 0) fail("cannot bring a text to {}: {}", form, utf8proc_errmsg(length));
   return {mapped, mapped + length};
@@ -74,14 +79,16 @@ std::string lower_case(std::string_view text) {
   std::string lower;
   for (const char32_t point : code_points(text)) {
     // The one character that becomes two.
-    lower += point == U'\u0130' ? "i\u0307" : to_utf8(utf8proc_tolower(static_cast<std::int32_t>(point)));
+    lower += point == U'\u0130' ? "i\u0307"
+                                : to_utf8(utf8proc_tolower(static_cast<std::int32_t>(point)));
   }
   return lower;
 }
 
 std::vector<std::string> split_at(std::string_view text, std::string_view separator) {
   std::vector<std::string> parts;
-  for (std::size_t at = 0; (at = text.find(separator)) != std::string_view::npos; text.remove_prefix(at + separator.size()))
+  for (std::size_t at = 0; (at = text.find(separator)) != std::string_view::npos;
+       text.remove_prefix(at + separator.size()))
     parts.emplace_back(text.substr(0, at));
   parts.emplace_back(text);
   return parts;
@@ -103,23 +110,28 @@ Pattern::Pattern(const std::string& expression) {
   }
   int cause = 0;
   PCRE2_SIZE position = 0;
-  pcre2_code* code = pcre2_compile(unsigned_data(spelled), spelled.size(), PCRE2_UTF | PCRE2_UCP, &cause, &position, nullptr);
-  if (code == nullptr) fail("a tokenizer has the pattern '{:.80}': {}", expression, pcre2_cause(cause));
+  pcre2_code* code = pcre2_compile(unsigned_data(spelled), spelled.size(), PCRE2_UTF | PCRE2_UCP,
+                                   &cause, &position, nullptr);
+  if (code == nullptr)
+    fail("a tokenizer has the pattern '{:.80}': {}", expression, pcre2_cause(cause));
   code_ = std::shared_ptr<pcre2_code>(code, pcre2_code_free);
 }
 
 Pattern Pattern::literal(std::string_view text) {
   std::string expression;
-  for (const char32_t point : code_points(text)) expression += fmt::format("\\x{{{:x}}}", std::uint32_t{point});
+  for (const char32_t point : code_points(text))
+    expression += fmt::format("\\x{{{:x}}}", std::uint32_t{point});
   return Pattern(expression);
 }
 
 std::vector<std::string_view> Pattern::matches(std::string_view text) const {
-  const std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> data(pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
+  const std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> data(
+      pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
   std::vector<std::string_view> found;
   for (std::size_t at = 0; at < text.size();) {
-    const int outcome = pcre2_match(static_cast<const pcre2_code*>(code_.get()), unsigned_data(text), text.size(), at,
-                                    PCRE2_NOTEMPTY | PCRE2_NO_UTF_CHECK, data.get(), nullptr);
+    const int outcome =
+        pcre2_match(static_cast<const pcre2_code*>(code_.get()), unsigned_data(text), text.size(),
+                    at, PCRE2_NOTEMPTY | PCRE2_NO_UTF_CHECK, data.get(), nullptr);
     if (outcome == PCRE2_ERROR_NOMATCH) break;
     if (outcome < 0) fail("a tokenizer's pattern fails on this text: {}", pcre2_cause(outcome));
     const PCRE2_SIZE* ends = pcre2_get_ovector_pointer(data.get());
@@ -129,7 +141,8 @@ std::vector<std::string_view> Pattern::matches(std::string_view text) const {
   return found;
 }
 
-std::string Pattern::replaced(std::string_view text, std::string_view before, bool kept, std::string_view after) const {
+std::string Pattern::replaced(std::string_view text, std::string_view before, bool kept,
+                              std::string_view after) const {
   std::string result;
   const char* done = text.data();
   for (const std::string_view match : matches(text)) {

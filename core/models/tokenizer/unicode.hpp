@@ -31,8 +31,10 @@ class Pattern {
 
   /// Each is a part of the text, which must be UTF-8. None is empty.
   std::vector<std::string_view> matches(std::string_view text) const;
-  /// With what `before` and `after` say around each match, and without the match unless it is `kept`.
-  std::string replaced(std::string_view text, std::string_view before, bool kept = false, std::string_view after = "") const;
+  /// With what `before` and `after` say around each match, and without the match unless it is
+  /// `kept`.
+  std::string replaced(std::string_view text, std::string_view before, bool kept = false,
+                       std::string_view after = "") const;
 
  private:
   std::shared_ptr<void> code_;

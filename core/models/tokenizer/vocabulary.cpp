@@ -21,14 +21,16 @@ Vocabulary::Vocabulary(const Config& model)
       word_suffix_(model.text("end_of_word_suffix")),
       longest_word_(model.count("max_input_chars_per_word", 100)) {
   // Old files name no type.
-  if (model.has("type") && model.text("type") != (is_bpe_ ? "BPE" : "WordPiece")) model.refuse("type");
+  if (model.has("type") && model.text("type") != (is_bpe_ ? "BPE" : "WordPiece"))
+    model.refuse("type");
   for (const char* key : {"byte_fallback", "fuse_unk"}) {
     if (model.get(key, false)) model.refuse(key);
   }
   if (model.get("dropout", 0.0) != 0) model.refuse("dropout");
   if (is_bpe_ && !inner_prefix_.empty()) model.refuse("continuing_subword_prefix");
   const Config vocabulary = model["vocab"];
-  for (const auto& entry : vocabulary.json().items()) add(entry.key(), vocabulary.get<std::int64_t>(entry.key()));
+  for (const auto& entry : vocabulary.json().items())
+    add(entry.key(), vocabulary.get<std::int64_t>(entry.key()));
   if (model.has("unk_token")) unknown_ = id_of(model.text("unk_token"));
   if (!is_bpe_ && !unknown_) model.refuse("unk_token");
   if (is_bpe_) read_merges(model);
@@ -42,7 +44,8 @@ void Vocabulary::read_merges(const Config& model) {
       const auto& both = entry.get_ref<const std::string&>();
       left = both.substr(0, both.find(' '));
       right = both.substr(std::min(left.size() + 1, both.size()));
-    } else if (entry.is_array() && entry.size() == 2 && entry[0].is_string() && entry[1].is_string()) {
+    } else if (entry.is_array() && entry.size() == 2 && entry[0].is_string() &&
+               entry[1].is_string()) {
       left = entry[0];
       right = entry[1];
     }
@@ -53,7 +56,8 @@ void Vocabulary::read_merges(const Config& model) {
 }
 
 void Vocabulary::add(const std::string& token, std::int64_t id) {
-  if (id < 0 || id >= most_tokens) fail("a tokenizer has the id {}, and the limit is {}", id, most_tokens - 1);
+  if (id < 0 || id >= most_tokens)
+    fail("a tokenizer has the id {}, and the limit is {}", id, most_tokens - 1);
   tokens_.resize(std::max(size(), id + 1));
   tokens_[id] = token;
   ids_[token] = static_cast<std::int32_t>(id);
@@ -71,7 +75,8 @@ const std::string& Vocabulary::token_of(std::int64_t id) const {
 
 void Vocabulary::encode(const std::string& word, TokenIds& ids) const {
   if (!is_bpe_) return encode_pieces(word, ids);
-  if (const auto whole = takes_whole_words_ ? id_of(word) : std::nullopt) return ids.push_back(*whole);
+  if (const auto whole = takes_whole_words_ ? id_of(word) : std::nullopt)
+    return ids.push_back(*whole);
   const std::u32string points = code_points(word);
   TokenIds symbols;
   for (const char32_t& point : points) {

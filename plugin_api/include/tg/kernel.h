@@ -213,9 +213,9 @@ enum { TG_MAX_AXES = 64 }; /* of a structured kernel */
  *   STORE c, i * 3 + j, CONTRACT (LOAD a, i * 4 + k), (LOAD b, j + k * 3) over k.
  * Fused work stands between the LOADs and the fold, and between the fold and the STOREs.
  *
- * What this form cannot express comes only as a scheduled kernel: several stages that share rows
- * (softmax, norms, and a product fused with one), argmax, indices read from data, scans and sorts.
- */
+ * Stages that share rows (softmax, norms, and a product fused with one) are offered one by one, and
+ * run so only if all are claimed. What this form cannot express comes only as a scheduled kernel:
+ * argmax, indices read from data, scans and sorts. */
 enum { TG_KERNEL_SCHEDULED = 0, TG_KERNEL_STRUCTURED = 1 };
 
 /* All that a kernel points to belongs to the caller, and lives until the call returns. Nothing

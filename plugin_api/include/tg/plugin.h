@@ -6,8 +6,8 @@
  *   its reader takes the fields past that size as zero, and ignores those that it does not know. A
  *   callee writes only within the size that the caller set. Reserved fields are zero.
  * - Ownership. What an argument points to, sinks included, belongs to the caller and lives until
- * the call returns. No pointer is null. Strings are UTF-8 and end in NUL. Each side frees only what
- * it allocated.
+ *   the call returns. No pointer is null. Strings are UTF-8 and end in NUL. Each side frees only
+ *   what it allocated.
  * - Lifetime. A handle is never null, and differs from every other live one. It belongs to the core
  *   until the core passes it, once, to close, free, unload or graph_destroy, and it is used only
  *   with the device that made it. A process may end with handles live, so no static destructor may
@@ -226,7 +226,7 @@ typedef struct tg_claim {
 typedef struct tg_compiler_api {
   uint32_t size;
   /* Takes a scheduled kernel that the core has verified against the Target, which is one that
-   * this plugin described. */
+   * this plugin described. A build that only loads saved programs returns TG_DECLINED. */
   tg_status (*compile)(const tg_target* target, const tg_kernel* kernel,
                        const tg_compile_output* output, const tg_sink* error);
   /* Optional. Is offered each structured kernel before the core schedules it, and compiles it to a
@@ -234,9 +234,10 @@ typedef struct tg_compiler_api {
    * TG_TOO_FEW_RESOURCES the same work goes to `compile`, as one scheduled kernel or several. */
   tg_status (*claim)(const tg_target* target, const tg_kernel* kernel, tg_claim* claim,
                      const tg_compile_output* output, const tg_sink* error);
-  /* Optional. Compiles source in a vendor's language, or returns TG_DECLINED. `signature` has no
-   * instructions: it gives the entry's name, bindings, scalars and group size. Without it, no such
-   * source runs on the device. */
+  /* Optional. Compiles source in a vendor's language, such as "cuda", "opencl", "msl" or "ascendc",
+   * or returns TG_DECLINED. `signature` has no instructions: it gives the entry's name, bindings,
+   * scalars and group size. The entry takes the bindings in order, and then the scalars. Without
+   * it, no such source runs on the device. */
   tg_status (*compile_source)(const tg_target* target, const char* language, const char* source,
                               const tg_kernel* signature, const tg_compile_output* output,
                               const tg_sink* error);
@@ -285,8 +286,10 @@ enum { TG_SUBMIT_TIMED = 1 /* `elapsed` will be asked about this ticket */ };
 
 typedef struct tg_launcher_api {
   uint32_t size;
-  /* Takes a blob that this build of the plugin made for the device's Target, at any alignment. If
-   * it refuses one from the disk cache, the core compiles the kernel again. */
+  /* Takes a blob that this plugin made, at any alignment. One from the disk cache is by this build
+   * and for the device's Target; if it is refused, the core compiles the kernel again. One from a
+   * saved program may be by any build of this `version`, and for another ARCH: refuse it if it
+   * cannot run. A build whose `compile` declines is given those of earlier versions too. */
   tg_status (*load)(tg_device* device, const void* blob, uint64_t bytes, tg_program** program,
                     const tg_sink* error);
   /* No unfinished command or live graph uses the program. */

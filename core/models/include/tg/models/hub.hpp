@@ -33,8 +33,8 @@ struct LoadOptions {
 };
 
 /// A model's files: a folder, or else a name on the hub such as "distilbert/distilgpt2". Those of
-/// the hub come from one commit, through the cache that its own client uses. It is for one thread at
-/// a time.
+/// the hub come from one commit, through the cache that its own client uses. It is for one thread
+/// at a time.
 class TG_MODELS_API Repository {
  public:
   explicit Repository(const std::string& name, const LoadOptions& options = {});

@@ -37,18 +37,19 @@ struct Message {
   std::string content;
 };
 
-/// Byte-level BPE, CLIP's BPE or WordPiece. Copies share their tables, and threads may use one. Text
-/// that is not UTF-8 is an Error.
+/// Byte-level BPE, CLIP's BPE or WordPiece. Copies share their tables, and threads may use one.
+/// Text that is not UTF-8 is an Error.
 class TG_MODELS_API Tokenizer {
  public:
-  /// Reads tokenizer.json, or else vocab.txt, or vocab.json with merges.txt. A component that is not
-  /// supported is refused by name.
+  /// Reads tokenizer.json, or else vocab.txt, or vocab.json with merges.txt. A component that is
+  /// not supported is refused by name.
   static Tokenizer from_pretrained(const std::string& name, const LoadOptions& options = {});
   /// `folder` is empty, or such as "tokenizer/".
   explicit Tokenizer(const Repository& repository, const std::string& folder = "");
 
   TokenIds encode(std::string_view text, const EncodeOptions& options = {}) const;
-  Batch encode_batch(const std::vector<std::string>& texts, const EncodeOptions& options = {}) const;
+  Batch encode_batch(const std::vector<std::string>& texts,
+                     const EncodeOptions& options = {}) const;
   /// Bytes that make no character come out as U+FFFD.
   std::string decode(const TokenIds& ids, bool skip_special_tokens = true) const;
 

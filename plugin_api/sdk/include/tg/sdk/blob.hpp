@@ -1,4 +1,4 @@
-// Plain data to bytes and back, for blobs that the same build of a plugin reads.
+// Plain data to bytes and back, for blobs that a plugin reads back itself.
 #pragma once
 
 #include <cstring>
