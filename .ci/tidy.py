@@ -17,6 +17,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 PUBLIC_FOLDERS = (
     "core/include",
+    "core/models/include",
     "core/onnx/include",
     "plugin_api/include",
     "plugin_api/sdk/include",

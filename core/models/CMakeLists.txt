@@ -1,4 +1,4 @@
-find_package(CURL QUIET)
+find_package(CURL 7.85 QUIET)
 find_package(OpenSSL QUIET COMPONENTS Crypto)
 find_library(PCRE2_LIBRARY pcre2-8)
 find_library(UTF8PROC_LIBRARY utf8proc)

@@ -1,5 +1,6 @@
 // tg-model: runs pretrained models on the default device.
 #include <cstdio>
+#include <tg/error.hpp>
 
 #include "commands.hpp"
 
@@ -17,9 +18,15 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
 
 int main(int argc, char** argv) try {
   CLI::App app("Runs pretrained models. DEV picks the device.");
+  app.set_version_flag("--version", "tg-model " TG_VERSION);
   app.require_subcommand(1);
   model::add_text_commands(app);
-  CLI11_PARSE(app, argc, argv);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  if (std::fflush(stdout) != 0) throw tg::Error("cannot write to stdout");
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "tg-model: %s\n", error.what());

@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <iostream>
+#include <map>
 #include <tg/models/text.hpp>
 
 #include "commands.hpp"
@@ -48,6 +49,7 @@ void chat(Chat& chat) {
   const auto model = CausalLM::from_pretrained(chat.source.name, chat.source.options);
   const Tokenizer& tokenizer = model.tokenizer();
   if (!chat.raw && !tokenizer.has_chat_template()) {
+    if (!chat.system.empty()) throw tg::Error("--system needs a model with a chat format");
     fmt::print(
         stderr,
         "tg-model: the model has no chat format, so it goes on from the text as with --raw\n");
@@ -83,7 +85,8 @@ void add_chat(CLI::App& app) {
   CLI::App& command = add_command(
       app, "chat", "Answer each line of stdin, with Llama, Qwen3 or GPT-2", state->source);
   command.option_defaults()->always_capture_default();
-  command.add_option("--prompt", state->prompt, "Answer this alone");
+  command.add_option_function<std::string>(
+      "--prompt", [state](const std::string& text) { state->prompt = text; }, "Answer this alone");
   CLI::Option* raw =
       command.add_flag("--raw", state->raw, "Go on from the text, with no chat format");
   command.add_option("--system", state->system, "The conversation's first message")->excludes(raw);
@@ -104,14 +107,17 @@ void add_chat(CLI::App& app) {
 
 void add_sentiment(CLI::App& app) {
   const auto source = std::make_shared<Source>();
-  const auto texts = std::make_shared<std::vector<std::string>>();
   CLI::App& command =
       add_command(app, "sentiment", "Label each text, with BERT or DistilBERT", *source);
-  // One at a time, or CLI11 would take a text in square brackets for a list.
-  command.add_option("TEXT", *texts)->required()->allow_extra_args(false)->take_all();
+  // CLI11 splits a text in square brackets if the option allows extra arguments. So this one is
+  // never full instead, and takes those that came.
+  const CLI::Option* texts = command.add_option("TEXT", "Put -- before one that begins with -")
+                                 ->required()
+                                 ->expected(1 << 29, 1 << 29)
+                                 ->take_all();
   command.callback([source, texts] {
     for (const auto& [label, score] :
-         TextClassifier::from_pretrained(source->name, source->options)(*texts))
+         TextClassifier::from_pretrained(source->name, source->options)(texts->results()))
       fmt::print("{} {:.4f}\n", label, score);
   });
 }

@@ -31,9 +31,13 @@ bool is_commit(std::string_view text) {
   return text.size() == 40 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-void write_text(const fs::path& path, std::string_view text) {
-  fs::create_directories(path.parent_path());
-  detail::write_whole_file(path.string(), {std::as_bytes(std::span(text))});
+/// A note only spares a later request, so a cache that cannot be written to does without.
+void write_note(const fs::path& path, std::string_view text) {
+  try {
+    fs::create_directories(path.parent_path());
+    detail::write_whole_file(path.string(), {std::as_bytes(std::span(text))});
+  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch)
+  }
 }
 
 }  // namespace
@@ -70,7 +74,7 @@ class Repository::Remote {
     const std::string commit = answer.header("x-repo-commit");
     if (commit_.empty() && is_commit(commit)) pin(commit);
     if (is_there) return fetch(file, answer);
-    if (commit == commit_ && !commit.empty()) write_text(absence(file), "");
+    if (commit == commit_ && !commit.empty()) write_note(absence(file), "");
     return std::nullopt;
   }
 
@@ -97,7 +101,7 @@ class Repository::Remote {
   void pin(const std::string& commit) {
     commit_ = commit;
     const fs::path reference = folder_ / "refs" / revision_;
-    if (first_word_of(reference) != commit) write_text(reference, commit);
+    if (first_word_of(reference) != commit) write_note(reference, commit);
   }
 
   std::string fetch(const std::string& file, const HttpAnswer& answer) {
@@ -123,6 +127,7 @@ class Repository::Remote {
     fs::create_directories(link.parent_path());
     // Another process may have been quicker, and some file systems have no links of this kind.
     std::error_code ignored;
+    if (!fs::exists(link) && fs::is_symlink(link)) fs::remove(link, ignored);
     fs::create_symlink(blob.lexically_relative(link.parent_path()), link, ignored);
     if (!fs::exists(link)) fs::create_hard_link(blob, link);
     return link.string();

@@ -149,9 +149,13 @@ Expression Tag::primary() {
       return list;
     };
   }
-  if (std::int64_t number = 0;
-      std::from_chars(word.data(), word.data() + word.size(), number).ec == std::errc())
+  if (word[0] >= '0' && word[0] <= '9') {
+    std::int64_t number = 0;
+    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
+    if (error != std::errc() || *end != '\0' || words_[position_] == ".")
+      refuse("has a number, at '{:.40}', that is no plain integer", word);
     return fixed(number);
+  }
   if (word == "true" || word == "True" || word == "false" || word == "False")
     return fixed(word.size() == 4);
   if (word == "none" || word == "None") return fixed(nullptr);

@@ -55,7 +55,7 @@ class Parser {
         statements.push_back(std::move(next));
       }
     }
-    if (depth == 0 && tag_) tag().expect_end();
+    if (depth == 0 && tag_) refuse("has '{:.40}' where tg does not support it", tag().next());
     return [statements = std::move(statements)](Scopes& scopes, std::string& out) {
       for (const Statement& statement : statements) statement(scopes, out);
     };

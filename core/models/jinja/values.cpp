@@ -39,10 +39,11 @@ std::string as_json(const Value& value) {
 std::string stripped(const std::string& name, const std::string& text, const Value& characters) {
   std::string one = R"([\s\x1c-\x1f])";
   if (characters.is_string()) {
-    one = "(?:(?!)";
+    if (!is_true(characters)) return text;
+    one = "[";
     for (const char32_t point : code_points(text_of(characters)))
-      one += fmt::format("|\\x{{{:x}}}", std::uint32_t{point});
-    one += ")";
+      one += fmt::format("\\x{{{:x}}}", std::uint32_t{point});
+    one += "]";
   }
   const std::string left = R"(\A)" + one + "+", right = "(?<!" + one + ")" + one + R"(+\z)";
   return Pattern(name == "lstrip"   ? left
@@ -182,9 +183,10 @@ Value call(const std::string& name, const Arguments& arguments) {
   if (name == "lower") return lower_case(text);
   if (name == "trim" || name == "strip" || name == "lstrip" || name == "rstrip")
     return stripped(name, text, given(1));
-  if (name == "startswith") return text.starts_with(other);
-  if (name == "endswith") return text.ends_with(other);
-  if (name == "split" && !other.empty() && given(2).is_discarded()) return split_at(text, other);
+  const bool takes_one_text = given(1).is_string() && given(2).is_discarded();
+  if (name == "startswith" && takes_one_text) return text.starts_with(other);
+  if (name == "endswith" && takes_one_text) return text.ends_with(other);
+  if (name == "split" && takes_one_text && !other.empty()) return split_at(text, other);
   if (name == "replace" && !other.empty()) return joined(split_at(text, other), text_of(given(2)));
   refuse("uses '{}' in a way that tg does not support", name);
 }

@@ -104,7 +104,7 @@ class CausalLM::State {
     reserve(std::ssize(text) + std::min(options.max_new_tokens, least_capacity));
     Generation result{.end = MaxNewTokens};
     while (result.end == MaxNewTokens && std::ssize(result.tokens) < options.max_new_tokens) {
-      if (std::ssize(text) > decoder->context_length) {
+      if (std::ssize(text) == decoder->context_length) {
         result.end = ContextFull;
         break;
       }

@@ -16,7 +16,8 @@ std::vector<std::string> lines_of(const std::string& path) {
   if (repaired_utf8(text) != text) fail("cannot read '{}': it is not UTF-8", path);
   std::istringstream stream(text);
   std::vector<std::string> lines;
-  for (std::string line; std::getline(stream, line);) lines.push_back(line);
+  for (std::string line; std::getline(stream, line);)
+    lines.push_back(line.erase(line.find_last_not_of(" \t\r") + 1));
   return lines;
 }
 
@@ -80,6 +81,23 @@ Json byte_pairs(const Config& vocabulary, const std::string& merges, const Confi
   return description;
 }
 
+/// Adds the tokens that the model got after its vocabulary was made.
+Json with_added_tokens(Json description, const Config& settings, const Config& ids) {
+  const Config described = settings["added_tokens_decoder"];
+  for (const auto& entry : described.json().items()) {
+    Json token = described[entry.key()].json();
+    token["id"] = Json::parse(entry.key(), nullptr, false);
+    if (!token["id"].is_number_integer()) settings.refuse("added_tokens_decoder");
+    description["added_tokens"].push_back(token);
+  }
+  if (!described.json().empty()) return description;
+  for (const auto& entry : ids.json().items()) {
+    description["added_tokens"].push_back(
+        {{"id", entry.value()}, {"content", entry.key()}, {"normalized", true}});
+  }
+  return description;
+}
+
 }  // namespace
 
 std::string token_in_role(const Config& settings, const std::string& role,
@@ -92,11 +110,14 @@ Config describe_tokenizer(const Repository& repository, const std::string& folde
                           const Config& settings) {
   if (repository.find(folder + "tokenizer.json")) return {repository, folder + "tokenizer.json"};
   const std::string origin = fmt::format("the tokenizer of '{}'", repository.name());
-  if (const auto pieces = repository.find(folder + "vocab.txt"))
-    return {word_pieces(*pieces, settings), origin};
-  const auto merges = repository.find(folder + "merges.txt");
-  if (!merges) return {repository, folder + "tokenizer.json"};
-  return {byte_pairs({repository, folder + "vocab.json"}, *merges, settings), origin};
+  const auto pieces = repository.find(folder + "vocab.txt");
+  const auto merges = pieces ? std::nullopt : repository.find(folder + "merges.txt");
+  if (!pieces && !merges) return {repository, folder + "tokenizer.json"};
+  Json description = pieces ? word_pieces(*pieces, settings)
+                            : byte_pairs({repository, folder + "vocab.json"}, *merges, settings);
+  return {with_added_tokens(std::move(description), settings,
+                            Config::if_present(repository, folder + "added_tokens.json")),
+          origin};
 }
 
 }  // namespace tg::models

@@ -16,9 +16,9 @@
 namespace tg::models {
 namespace {
 
-/// A noncharacter, which Unicode keeps for such use. Within what would be a special token, it keeps
-/// that from being found.
-constexpr const char* defuser = "\uFDD0";
+/// Two noncharacters, which Unicode keeps for such use. Within what would be a special token, they
+/// keep that from being found.
+constexpr const char* defuser = "\uFDD0\uFDD1";
 
 std::string read_chat_template(const Repository& repository, const std::string& folder,
                                const Config& settings) {
@@ -44,7 +44,8 @@ struct Tokenizer::Parts {
         cleans_up(description["decoder"].get("cleanup", true)),
         piece_prefix(description["decoder"].text("prefix", "##")) {
     if (!joins_pieces && description["decoder"].text("type") != "ByteLevel")
-      description.refuse("decoder");
+      description.has("decoder") ? description["decoder"].refuse("type")
+                                 : description.refuse("decoder");
     for (const Config& token : description.list("added_tokens")) add_token(token);
     read_frame(description["post_processor"]);
   }
@@ -99,6 +100,8 @@ struct Tokenizer::Parts {
   }
 
   std::string defused(std::string text) const {
+    // The text may have the defuser itself, and must then keep it.
+    text = replace_all(text, defuser, fmt::format("\uFDD0{}\uFDD1", defuser));
     for (const std::int64_t id : special_ids) {
       const std::string& token = vocabulary.token_of(id);
       text = replace_all(text, token,
@@ -110,7 +113,9 @@ struct Tokenizer::Parts {
   std::string render(const std::vector<Message>& messages, bool defuses) const {
     if (chat_template.empty()) fail("the model has no chat template; give it plain text");
     nlohmann::json variables{{"messages", nlohmann::json::array()},
-                             {"add_generation_prompt", true}};
+                             {"add_generation_prompt", true},
+                             {"tools", nullptr},
+                             {"documents", nullptr}};
     for (const auto& [role, content] : messages) {
       code_points(role + content);
       variables["messages"].push_back({{"role", defuses ? defused(role) : role},

@@ -28,7 +28,8 @@ struct LoadOptions {
   std::optional<DType> weights;
   /// A branch, a tag or a commit on the hub.
   std::string revision = "main";
-  /// Is told of a download's bytes. Without it, a terminal on stderr shows a bar.
+  /// Is told of a download's bytes, with a total of -1 if that is unknown, and may throw to stop
+  /// it. Without it, a terminal on stderr shows a bar.
   std::function<void(const std::string& file, std::int64_t done, std::int64_t total)> progress;
 };
 

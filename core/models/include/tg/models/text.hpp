@@ -25,7 +25,7 @@ struct GenerateOptions {
   /// Unset draws one.
   std::optional<std::uint64_t> seed;
   /// Is called after each token with the new text, in whole characters, and returns whether to go
-  /// on.
+  /// on. It must not call `generate` of the same model.
   std::function<bool(std::string_view text)> on_text;
   /// Another thread or a signal handler may set it to stop the work, even within a long prompt.
   const std::atomic<bool>* cancel = nullptr;
