@@ -101,13 +101,16 @@ class Verifier {
       require(access != 0 && access <= (TG_READ | TG_WRITE), "a binding's access is unknown");
     }
     require(kernel_.form <= TG_KERNEL_STRUCTURED, "its form is unknown");
+    // A user's source has no instructions. Its language may have threads where our kernels get
+    // none, as OpenCL C has on a processor, so there the plugin judges its group.
+    const bool is_left_to_plugin = kernel_.insts.empty() && target_.max_group_invocations == 1;
     std::uint64_t invocations = 1;
     for (int axis = 0; axis < 3; ++axis) {
       const std::uint32_t size = kernel_.group_size[axis];
       invocations *= size;
-      require(size > 0 && within(size, target_.max_group_size[axis]) &&
-                  within(invocations, target_.max_group_invocations),
-              "the target does not allow its group size");
+      const bool fits = within(size, target_.max_group_size[axis]) &&
+                        within(invocations, target_.max_group_invocations);
+      require(size > 0 && (fits || is_left_to_plugin), "the target does not allow its group size");
     }
     require(kernel_.form == TG_KERNEL_SCHEDULED || invocations == 1,
             "a structured kernel has no groups");

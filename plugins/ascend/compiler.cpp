@@ -77,6 +77,8 @@ void claim(const tg_target* target, const tg_kernel* kernel, tg_claim* answer,
 void compile_source(const tg_target* target, const char* language, const char* source,
                     const tg_kernel* signature, const tg_compile_output* output) {
   if (std::string_view(language) != "ascendc") decline("its only language is ascendc");
+  if (std::ranges::max(signature->group_size) > 1)
+    throw sdk::Failure(TG_INVALID_ARGUMENT, "a block has no threads, so its group has to be 1");
   // The driver has to be told which cores a binary is for, as the source tells the compiler.
   const std::string text = source;
   const Unit unit = text.find("KERNEL_TYPE_MIX_") != std::string::npos       ? Unit::Both

@@ -7,10 +7,13 @@
 namespace tg::test {
 
 /// The source's `offset` stores x[i] + n in y[i], for its arrays of 3 floats and its scalar n. It
-/// runs as one group of one thread.
-inline void check_native_kernel(const char* dev, const char* language, const std::string& source) {
+/// runs as one group.
+inline void check_native_kernel(const char* dev, const char* language, const std::string& source,
+                                std::uint32_t threads = 1) {
   const auto run = [&](const std::string& text) {
-    const auto launch = [](const OperatorCall&) { return NativeKernel::Launch{.scalars = {7}}; };
+    const auto launch = [=](const OperatorCall&) {
+      return NativeKernel::Launch{.group = {threads, 1, 1}, .scalars = {7}};
+    };
     unregister_operator("offset");
     register_operator(
         {.name = "offset",

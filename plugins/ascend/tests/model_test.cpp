@@ -68,6 +68,13 @@ TEST_CASE_METHOD(Npu, "an operator takes its kernel in Ascend C") {
       })");
 }
 
+TEST_CASE_METHOD(Npu, "a user's kernel that asks for threads is refused") {
+  const ir::Kernel signature{.name = "shift", .group_size = {64, 1, 1}};
+  CHECK_THROWS_WITH(run_source(conformance::Rig("NPU"), "ascendc", std::string(sound_source),
+                               signature, {}, {}, {1, 1, 1}),
+                    ContainsSubstring("a block has no threads"));
+}
+
 TEST_CASE_METHOD(Npu, "an older chip says which compiler it lacks") {
   driver.soc = "Ascend310P3";
   const char* chosen = std::getenv("ASCEND_HOME_PATH");

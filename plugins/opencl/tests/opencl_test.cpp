@@ -50,11 +50,12 @@ TEST_CASE_METHOD(Layered, "groups have threads on request, and an unknown ARCH i
   CHECK_THROWS_WITH(Device("CL::gfx90a"), ContainsSubstring("'groups', not 'gfx90a'"));
 }
 
-TEST_CASE("an operator's own OpenCL C runs") {
-  check_native_kernel("CL", "opencl", R"(
+TEST_CASE("an operator's own OpenCL C runs, with threads even on a processor") {
+  const char* source = R"(
       kernel void offset(global const float* x, global float* y, ulong n) {
-        for (int i = 0; i < 3; ++i) y[i] = x[i] + n;
-      })");
+        y[get_local_id(0)] = x[get_local_id(0)] + n;
+      })";
+  check_native_kernel("CL", "opencl", source, 3);
 }
 
 }  // namespace
