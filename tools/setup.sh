@@ -24,6 +24,12 @@ amd_and_intel_needs=(
   "liblld-22-dev llvm 22 lld/Common/Driver.h"
   "libze-dev header level_zero/ze_api.h"
 )
+portable_gpu_needs=(
+  "opencl-c-headers header CL/cl.h"
+  "libvulkan-dev header vulkan/vulkan.h"
+  "glslang-dev header glslang/Public/resource_limits_c.h"
+  "spirv-tools header spirv-tools/optimizer.hpp"
+)
 onnx_needs=(
   "libonnx-dev header onnx/onnx.proto"
   "libprotobuf-dev header google/protobuf/message_lite.h"
@@ -39,6 +45,7 @@ data_needs=("dataset-fashion-mnist file /usr/share/datasets/fashion-mnist/train-
 test_needs=(
   "${data_needs[@]}"
   "${amd_and_intel_needs[@]}"
+  "${portable_gpu_needs[@]}"
   "${onnx_needs[@]}"
   "${models_needs[@]}"
   "clang-22 command clang++-22"
@@ -46,12 +53,8 @@ test_needs=(
   "libboost-context1.81-dev library libboost_context.so"
   "intel-opencl-icd command ocloc"
   "spirv-headers header spirv/unified1/spirv.hpp"
-  "opencl-c-headers header CL/cl.h"
   "pocl-opencl-icd file /etc/OpenCL/vendors/pocl.icd"
   "ocl-icd-libopencl1 library libOpenCL.so.1"
-  "libvulkan-dev header vulkan/vulkan.h"
-  "glslang-dev header glslang/Public/resource_limits_c.h"
-  "spirv-tools header spirv-tools/optimizer.hpp"
   "mesa-vulkan-drivers library libvulkan_lvp.so"
   "vulkan-validationlayers library libVkLayer_khronos_validation.so"
   "locales file /usr/share/i18n/locales/de_DE"
@@ -85,6 +88,9 @@ conda_packages=(
 
 # It runs the kernels of the stand-in for Level Zero, in a folder of its own with its dependencies.
 intel_packages=(intel-opencl-rt=2026.2.0)
+
+# The slow tests of sm_70 need these, since CUDA 13 dropped it.
+cuda_12_packages=(cuda-nvcc-tools=12.9.86 cuda-nvrtc=12.9.86)
 
 # The slow tests pass files to and from these, which are from conda-forge too.
 python_packages=(
@@ -175,5 +181,6 @@ conda_create() {
 }
 
 require_conda() { conda_create "$1" --no-deps "${conda_packages[@]}"; }
+require_cuda_12() { conda_create "$1" --no-deps "${cuda_12_packages[@]}"; }
 require_intel() { conda_create "$1" "" "${intel_packages[@]}"; }
 require_python() { conda_create "$1" "" "${python_packages[@]}"; }

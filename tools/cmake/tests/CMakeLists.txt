@@ -21,4 +21,5 @@ if(TG_PLUGIN_OPENCL)
   set_tests_properties(accuracy_opencl PROPERTIES LABELS "driver;slow" RUN_SERIAL ON
                        ENVIRONMENT "DEV=CL;TG_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache")
 endif()
+add_test(NAME hardware_report COMMAND ${CMAKE_CURRENT_LIST_DIR}/hardware.sh $<TARGET_FILE:tg-devices>)
 add_test(NAME setup COMMAND ${CMAKE_CURRENT_LIST_DIR}/setup.sh)
