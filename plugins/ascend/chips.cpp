@@ -1,4 +1,4 @@
-// The figures are those of the toolkit's platform files.
+// The figures are those of the toolkit's platform files, but for the 310, which has none.
 #include "chips.hpp"
 
 #include <algorithm>

@@ -28,6 +28,7 @@ add_dependencies(test_amd tg_amd tg_cpu amd_stand_in_7)
 
 set(stand_in_environment LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/driver DEV=AMD)
 tg_stand_in_test(amd driver)
+tg_add_operators_test(amd driver)
 
 set(stand_in_environment LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/newer DEV=AMD)
 tg_stand_in_test(conformance_amd driver tg-conformance AMD --quick)

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "support.hpp"
+#include "tg/dsl.hpp"
 #include "workload.hpp"
 
 namespace tg::test {
@@ -68,6 +69,20 @@ TEST_CASE_METHOD(Npu, "tg-bench's products run on the cube") {
   CHECK(counters.half_products == (is_half ? counters.cube_products : 0));
   CHECK(counters.scalar_accesses == 0);
   CHECK(counters.single_buffered_bytes == 0);
+}
+
+// The figures are ub_size and the count of cores in CANN's platform files, which omit the 310.
+TEST_CASE("get_soc_spec gives a chip's unified buffer as its nearest cache") {
+  const auto [dev, bytes, cores] = GENERATE(table<const char*, std::int64_t, std::int64_t>({
+      {"NPU::310p", 262144, 8},
+      {"NPU::910", 262144, 32},
+      {"NPU::910b1", 196608, 48},
+      {"NPU::910b3", 196608, 40},
+  }));
+  CAPTURE(dev);
+  const dsl::SocSpec spec = dsl::get_soc_spec(dev);
+  CHECK(spec.cache_bytes.at(0) == bytes);
+  CHECK(spec.cores == cores);
 }
 
 TEST_CASE_METHOD(Npu, "every chip multiplies halves on its cube", "[chips]") {

@@ -23,6 +23,7 @@ add_dependencies(test_cuda tg_cuda tg_cpu)
 set(libraries ${CMAKE_CURRENT_BINARY_DIR}/driver:${CUDA_INCLUDE_DIR}/../lib)
 set(stand_in_environment LD_LIBRARY_PATH=${libraries} DEV=NV)
 tg_stand_in_test(cuda driver)
+tg_add_operators_test(cuda driver)
 
 # The stand-in's devices are sm_90, sm_75 and sm_120.
 tg_stand_in_test(conformance_cuda driver tg-conformance NV --quick)
@@ -43,6 +44,16 @@ endforeach()
 tg_stand_in_test(cuda_ptxas_nvrtc "driver;slow" ${assemble} NV:CUDA:sm_90 --quick)
 tg_stand_in_test(cuda_workloads "driver;slow" ${CMAKE_CURRENT_SOURCE_DIR}/workloads.sh ${CUDA_PTXAS}
                  $<TARGET_FILE:tg-bench> $<TARGET_FILE:test_cuda>)
+
+# CUDA 13 dropped sm_70. `tools/dev test --full` gets CUDA 12, which no other test may find.
+set(cuda_12 ${PROJECT_SOURCE_DIR}/.cache/cuda12)
+if(EXISTS ${cuda_12}/bin/ptxas)
+  set(stand_in_environment LD_LIBRARY_PATH=${libraries}:${cuda_12}/lib)
+  tg_stand_in_test(conformance_cuda_nvrtc_12 "driver;slow" tg-conformance NV:1:CUDA:sm_70 --quick)
+  list(REMOVE_AT assemble 1)
+  list(INSERT assemble 1 ${cuda_12}/bin/ptxas)
+  tg_stand_in_test(cuda_ptxas_12 "driver;slow" ${assemble} NV::sm_70 --quick)
+endif()
 
 tg_add_missing_driver_test(cuda "libcuda.so.1: file too short" libcuda.so.1)
 

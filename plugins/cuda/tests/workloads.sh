@@ -9,7 +9,10 @@ gather "$3" '[gather]'
 [[ $(grep -l 'mma\.sync' "$folder"/*.ptx | wc -l) == 2 ]]
 
 gather_workloads "$2"
+kernels=0
 for kernel in "$folder"/*.ptx; do
   "$1" --warn-on-spills --warning-as-error --gpu-name sm_90 "$kernel" -o "$folder/cubin" ||
     { echo "in $kernel" && exit 1; }
+  kernels=$((kernels + 1))
 done
+echo "none of $kernels kernels spills"

@@ -33,6 +33,7 @@ set(stand_in_environment DEV=ZE ZE_ENABLE_ALT_DRIVERS=$<TARGET_FILE:level_zero_d
     ZE_ENABLE_VALIDATION_LAYER=1 ZE_ENABLE_PARAMETER_VALIDATION=1 ZE_ENABLE_HANDLE_LIFETIME=1
     OCL_ICD_VENDORS=${INTEL_CPU_RUNTIME} LD_LIBRARY_PATH=${runtime_folder}/..)
 tg_stand_in_test(level_zero driver)
+tg_add_operators_test(level_zero driver)
 tg_stand_in_test(conformance_level_zero driver tg-conformance ZE --quick)
 tg_stand_in_test(level_zero_mnist "driver;slow" tg-mnist --steps 2 --batch 8 --test-samples 8)
 tg_stand_in_test(conformance_level_zero_whole "driver;slow" tg-conformance ZE --timeout 600)

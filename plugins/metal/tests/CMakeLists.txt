@@ -17,7 +17,7 @@ add_dependencies(test_metal tg_metal tg_cpu)
 
 set(stand_in_environment LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/driver DEV=METAL)
 tg_stand_in_test(metal driver)
-tg_stand_in_test(operators_metal driver page_operators)
+tg_add_operators_test(metal driver)
 tg_stand_in_test(conformance_metal driver tg-conformance METAL --quick)
 tg_stand_in_test(conformance_metal_whole "driver;slow" tg-conformance METAL --timeout 600)
 tg_stand_in_test(metal_mnist "driver;slow" tg-mnist --steps 2 --batch 8 --test-samples 8)

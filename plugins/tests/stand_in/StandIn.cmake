@@ -19,6 +19,12 @@ function(tg_stand_in_test name labels)
     ENVIRONMENT "${stand_in_environment};TG_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache")
 endfunction()
 
+# tg_add_operators_test(NAME LABELS): the manual's custom operators give their values on that plugin.
+function(tg_add_operators_test name labels)
+  list(APPEND stand_in_environment TG_DEV=${name})
+  tg_stand_in_test(operators_${name} "${labels}" page_operators)
+endfunction()
+
 # tg_add_missing_driver_test(NAME REASON FILE...): with empty files in the place of the driver's,
 # tg-devices gives the reason, and another device is the default.
 function(tg_add_missing_driver_test name reason)
