@@ -96,6 +96,9 @@ void compile_model(const Options& options) {
   fill_missing(named, model.inputs());
   std::vector<tg::Tensor> inputs;
   for (const tg::onnx::ValueInfo& input : model.inputs()) {
+    if (!named.contains(input.name))
+      throw tg::Error(
+          fmt::format("the model leaves the type of '{}' open; give it with --input", input.name));
     program.input_names.push_back(input.name);
     line("input", input.name, type_of(inputs.emplace_back(named.at(input.name))));
   }
@@ -125,10 +128,15 @@ int run(int argc, char** argv) {
   app.add_option("--check", options.checks, "Run folders in the layout of ONNX's backend tests")
       ->type_name("DIR")
       ->excludes(model);
-  CLI11_PARSE(app, argc, argv);
+  app.set_version_flag("--version", "tg-run " TG_VERSION);
+  try {
+    app.parse(argc, argv);
+    if (options.model.empty() && options.checks.empty()) throw CLI::RequiredError("MODEL");
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
 
   if (!options.checks.empty()) return check_folders(options.checks) ? 0 : 1;
-  if (options.model.empty()) throw tg::Error("name a MODEL before the options; see --help");
   if (tg::is_program(options.model)) {
     if (!options.compiled.empty()) throw tg::Error(options.model + " is compiled already");
     run_model(tg::Program(options.model), options);

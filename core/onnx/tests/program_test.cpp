@@ -75,6 +75,19 @@ TEST_CASE("tg-run reads arrays and images, and writes each output") {
   CHECK_THAT(tg_run(1, {folder / "x.png"})[0], ContainsSubstring("as an ONNX model"));
 }
 
+TEST_CASE("tg-run tells a wrong command line from a wrong model") {
+  CHECK(tg_run(0, {"--version"})[0].starts_with("tg-run "));
+  CHECK_THAT(tg_run(2, {})[0], ContainsSubstring("MODEL"));
+  const Folder folder;
+  const Sketch s;
+  s.input("x", {"1"});
+  s.node("Abs", {"x"}, {"y"});
+  s.outputs({"y"});
+  s.graph.mutable_input(0)->mutable_type()->mutable_tensor_type()->clear_shape();
+  CHECK_THAT(tg_run(1, {folder.write("m.onnx", s.bytes()), "--compile", folder / "m.tg"})[0],
+             ContainsSubstring("give it with --input"));
+}
+
 TEST_CASE("tg-run --check gives each folder its verdict") {
   const Folder folder;
   for (const std::string type : {"Abs", "Mystery", "Neg", "RandomNormalLike"}) {

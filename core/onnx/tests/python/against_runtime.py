@@ -2,7 +2,10 @@
 
 import itertools
 import os
+import platform
+import shutil
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -40,6 +43,12 @@ class Comparison(unittest.TestCase):
         self.assertLessEqual(error, tolerance)
         return error
 
+    def download(self, repository, file):
+        try:
+            return hf_hub_download(repository, file)
+        except OSError as error:
+            self.skipTest(f"{repository} cannot be had: {error}")
+
     def compare(self, model, inputs, tolerance):
         command = [os.environ["TG_RUN"], model, "--output", self.folder / "out"]
         for name, array in inputs.items():
@@ -54,12 +63,6 @@ class Comparison(unittest.TestCase):
 
 
 class Networks(Comparison):
-    def download(self, repository, file):
-        try:
-            return hf_hub_download(repository, file)
-        except OSError as error:
-            self.skipTest(f"{repository} cannot be had: {error}")
-
     def check_images(self, name, net, size, is_trained=False):
         import torch
 
@@ -232,5 +235,71 @@ class Exports(Comparison):
         self.assertEqual([kinds.count(kind) for kind in ["Conv", "MaxPool", "MatMul"]], [4, 2, 1])
 
 
+class Deployment(Comparison):
+    def run_for(self, status, *command, **variables):
+        environment = {**os.environ, **variables}
+        result = subprocess.run(command, capture_output=True, text=True, env=environment)
+        self.assertEqual(result.returncode, status, result.stdout + result.stderr)
+        return result.stderr
+
+    def export_resnet_18(self, images):
+        import torch
+        import torchvision
+        from safetensors.torch import load_file
+
+        net = torchvision.models.resnet18()
+        net.load_state_dict(load_file(self.download("timm/resnet18.a1_in1k", "model.safetensors")))
+        path = self.folder / "resnet18.onnx"
+        given = (torch.from_numpy(images),)
+        torch.onnx.export(net.eval(), given, path, output_names=["scores"], dynamo=False)
+        return path
+
+    def ship_application(self):
+        """Returns its folder, which has of tg only the core and the plugin that cannot compile."""
+        prefix, build, shipped = (self.folder / name for name in ["prefix", "build", "shipped"])
+        source = shutil.copytree(Path(__file__).parent / "application", self.folder / "source")
+        self.run_for(0, "cmake", "--install", os.environ["TG_BUILD"], "--prefix", prefix)
+        self.run_for(0, "cmake", "-S", source, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}")
+        self.run_for(0, "cmake", "--build", build)
+        self.run_for(0, "cmake", "--install", build, "--prefix", shipped)
+        shutil.rmtree(prefix)
+        return shipped
+
+    def test_an_application_runs_a_saved_resnet_18_with_no_llvm(self):
+        images, scores = self.folder / "images.npy", self.folder / "scores.npy"
+        np.save(images, normal(1, 3, 224, 224))
+        model, saved = self.export_resnet_18(np.load(images)), self.folder / "resnet18.tgp"
+        name = onnx.load(model).graph.input[0].name
+        expected = in_runtime(model, {name: np.load(images)})["scores"]
+
+        shipped = self.ship_application()
+        binaries = [path for path in shipped.rglob("*.so*") if not path.is_symlink()]
+        size = sum(path.stat().st_size for path in binaries)
+        self.assertEqual(len(binaries), 2)
+        self.assertLess(size, 10_000_000)
+        # Every build of LLVM has this message, whatever is stripped from it.
+        self.assertIn(
+            b"LLVM ERROR", (Path(os.environ["TG_BUILD"]) / "lib/tg/tg_cpu.so").read_bytes()
+        )
+        self.assertFalse(any(b"LLVM ERROR" in path.read_bytes() for path in binaries))
+
+        command = [shipped / "application", saved, images, scores]
+        empty_cache = {"TG_CACHE_DIR": str(self.folder / "unused"), "LD_DEBUG": "files"}
+        is_x86 = platform.machine() == "x86_64"
+        for dev in ["CPU::x86_64,x86-64-v2", "CPU"] if is_x86 else ["CPU"]:
+            self.run_for(0, os.environ["TG_RUN"], model, "--compile", saved, DEV=dev)
+            loaded = self.run_for(0, *command, **empty_cache)
+            self.assertIn(str(shipped / "tg/tg_cpu.so"), loaded)
+            self.assertNotIn("llvm", loaded.lower())
+            error = self.agree(np.load(scores), expected, 1e-3)
+            print(f"{dev}: off by {error:.1e}, with {size / 1e6:.1f} MB of binaries")
+            scores.unlink()
+
+        foreign, other = self.folder / "foreign.tgp", "aarch64" if is_x86 else "x86_64"
+        self.run_for(0, os.environ["TG_RUN"], model, "--compile", foreign, DEV=f"CPU::{other}")
+        self.assertIn(f"needs {other}", self.run_for(1, command[0], foreign, images, scores))
+
+
 if __name__ == "__main__":
-    unittest.main()
+    result = unittest.main(exit=False, verbosity=2).result
+    sys.exit(77 if len(result.skipped) == result.testsRun else int(not result.wasSuccessful()))
