@@ -90,6 +90,15 @@ std::shared_ptr<void> InputFile::map() const {
   return {address, [size = size_](void* mapped) { munmap(mapped, size); }};
 }
 
+std::shared_ptr<void> InputFile::copy(std::uint64_t offset, std::size_t size) const {
+  void* const address =
+      mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (address == MAP_FAILED) throw std::bad_alloc();
+  std::shared_ptr<void> pages(address, [size](void* mapped) { munmap(mapped, size); });
+  read(offset, {static_cast<std::byte*>(address), size});
+  return pages;
+}
+
 AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
   require_plain_path(path_);
   struct stat old{};

@@ -30,6 +30,8 @@ class InputFile {
   std::string start() const;
   /// The whole file as read-only memory, which outlives this object. Null if the system declines.
   std::shared_ptr<void> map() const;
+  /// At least one byte, in pages of their own, which unlike the heap's go back to the system.
+  std::shared_ptr<void> copy(std::uint64_t offset, std::size_t size) const;
 
  private:
   std::string path_;

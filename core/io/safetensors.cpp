@@ -41,9 +41,15 @@ void load_tensors(const io::InputFile& file, const io::SafetensorsHeader& header
     const std::uint64_t offset = header.data_offset + entry.begin;
     // A file's true may be any byte but zero, and a kernel's is 1.
     if (mapping && entry.dtype != kBool) {
-      tensors[entry.name] = import_memory(
-          {.handle = mapping.get(), .byte_offset = offset, .immutable = true, .owner = mapping},
-          entry.shape, {}, options);
+      // A copy from the mapping would hold the tensor twice in memory.
+      const bool is_aligned = offset % element_size(entry.dtype) == 0 || entry.begin == entry.end;
+      const std::shared_ptr<void> owner =
+          is_aligned ? mapping : file.copy(offset, entry.end - entry.begin);
+      tensors[entry.name] = import_memory({.handle = owner.get(),
+                                           .byte_offset = is_aligned ? offset : 0,
+                                           .immutable = true,
+                                           .owner = owner},
+                                          entry.shape, {}, options);
     } else {
       bytes.resize(entry.end - entry.begin);
       file.read(offset, bytes);
@@ -170,9 +176,10 @@ bool SafetensorsReader::contains(const std::string& name) const {
 Tensor SafetensorsReader::load(const std::string& name, std::optional<Device> device,
                                Loading loading) const {
   if (!contains(name)) fail("'{}' has no tensor named '{}'", entries_->path, name);
-  const auto& [file, header] = entries_->by_name.at(name);
+  const auto& place = entries_->by_name.at(name);
   NamedTensors one;
-  load_tensors(*file, header, device, loading, one);
+  io::reading(entries_->path, "safetensors",
+              [&] { load_tensors(*place.first, place.second, device, loading, one); });
   return one.at(name);
 }
 
