@@ -240,7 +240,7 @@ class Reader {
       if (opset == scope.frame.opsets.end()) refuse("it does not say which opset it uses");
       node.opset = opset->second;
       if (node.opset > newest_opset) missing_.insert(fmt::format("opset {}", node.opset));
-      noting_missing([&] { check_supported(node); });
+      noting_missing([&] { check_supported(node, result_.constants); });
     } else if (has_operator(full_name)) {
       node.type = full_name;
     } else if (!has_operator(node.type)) {

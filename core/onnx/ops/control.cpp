@@ -129,7 +129,6 @@ Outputs scan_over(const Call& c, const Outputs& inputs) {
 Outputs scan_rule(const Call& c) {
   if (c.node.opset > 8) return scan_over(c, values_of(c, 0, c.size()));
   // In opset 8, everything has a batch axis first.
-  if (c.has(0)) throw Unsupported({"Scan with sequence_lens"});
   std::vector<std::vector<Tensor>> batches(c.node.outputs.size());
   for (std::int64_t sample = 0; sample < c[1].size(0); ++sample) {
     Outputs inputs;

@@ -53,7 +53,29 @@ const Operator* find_operator(std::string_view name) {
   return found == table.end() ? nullptr : &found->second;
 }
 
-void check_supported(const Node& node) {
+void check_convolution(std::int64_t dimensions) {
+  if (dimensions > 3) throw Unsupported({"convolutions in more than 3 dimensions"});
+}
+
+void check_quantized_product(const Node& node, DType result) {
+  // The specification saturates such a result, where the tests of ONNX 1.21 wrap it.
+  if (node.opset >= 21 && result == kInt8)
+    throw Unsupported({"QLinearMatMul to int8 in opset 21 and later"});
+}
+
+void check_supported(const Node& node, const std::vector<Value>& constants) {
+  const auto has = [&](std::size_t i) {
+    return i < node.inputs.size() && node.inputs[i] != no_slot;
+  };
+  const auto constant = [&](std::size_t i) { return has(i) ? constants[node.inputs[i]] : Value(); };
+  if (node.type == "Scan" && node.opset <= 8 && has(0))
+    throw Unsupported({"Scan with sequence_lens"});
+  if (node.type == "QLinearMatMul" && constant(7).is_tensor())
+    check_quantized_product(node, constant(7).dtype());
+  if (node.type.starts_with("Conv") || node.type == "QLinearConv") {
+    const Value weight = constant(node.type == "QLinearConv" ? 3 : 1);
+    if (weight.is_tensor()) check_convolution(std::ssize(weight.shape()) - 2);
+  }
   // ONNX's tests of this ask for the rounding errors of one FFT, where the exact answer is zero.
   if (node.type == "DFT" && is_set(node, "inverse") && !is_set(node, "onesided")) {
     throw Unsupported({"an inverse DFT that is not onesided"});

@@ -50,8 +50,12 @@ Operators window_operators();
 
 /// Null unless it is one of the default domain's.
 const Operator* find_operator(std::string_view name);
-/// Throws Unsupported if the node's attributes ask for a type that tg lacks.
-void check_supported(const Node& node);
+/// Throws Unsupported if the node's attributes or constant inputs ask for what tg lacks. There is a
+/// constant, perhaps undefined, for each slot.
+void check_supported(const Node& node, const std::vector<Value>& constants);
+/// What only a run finds, if the input that shows it is no constant.
+void check_convolution(std::int64_t dimensions);
+void check_quantized_product(const Node& node, DType result);
 Outputs evaluate(const Call& call);
 
 /// The node's results on the host, if its inputs are known there and it is shape arithmetic.

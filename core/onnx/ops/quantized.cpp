@@ -71,10 +71,7 @@ Tensor requantized(const Call& c, const Tensor& sums, std::int64_t first_axis,
 }
 
 Tensor quantized_product(const Call& c) {
-  // The specification saturates such a result, where the tests of ONNX 1.21 wrap it.
-  if (c.node.opset >= 21 && c.value(7).dtype() == kInt8) {
-    throw Unsupported({"QLinearMatMul to int8 in opset 21 and later"});
-  }
+  check_quantized_product(c.node, c.value(7).dtype());
   return requantized(c, centred(c, 0, 2, -2).matmul(centred(c, 3, 5, -1)), -2, -1);
 }
 

@@ -29,7 +29,7 @@ std::string auto_pad(const Call& c) {
 }
 
 Ints kernel_of(const Tensor& x, const Tensor& weight) {
-  if (x.dim() > 5) throw Unsupported({"convolutions in more than 3 dimensions"});
+  check_convolution(x.dim() - 2);
   if (x.dim() < 3 || weight.dim() != x.dim()) {
     refuse("the weight {} does not fit the input {}", shape_text(weight.sizes()),
            shape_text(x.sizes()));

@@ -71,6 +71,23 @@ TEST_CASE("all that is missing is listed at once") {
   }
 }
 
+TEST_CASE("what constants show to be missing is refused before a run") {
+  const Sketch s(21), old(8);
+  s.input("x", {"1"});
+  s.weight("w", ones({1, 1, 1, 1, 1, 1}));
+  proto::TensorProto& zero = s.weight("zero", tensor({false}));
+  zero.set_data_type(proto::TensorProto::INT8);
+  s.node("Conv", {"x", "w"}, {"a"});
+  s.node("QLinearMatMul", {"a", "x", "zero", "a", "x", "zero", "x", "zero"}, {"y"});
+  s.outputs({"y"});
+  CHECK_THROWS_WITH(s.load(),
+                    ContainsSubstring("more than 3 dimensions") && ContainsSubstring("to int8"));
+  old.input("x", {"1"});
+  old.node("Scan", {"x", "x"}, {"y"});
+  old.outputs({"y"});
+  CHECK_THROWS_WITH(old.load(), ContainsSubstring("Scan with sequence_lens"));
+}
+
 TEST_CASE("functions take attributes, defaults and overloads") {
   Sketch s;
   s.input("x", {"1"});

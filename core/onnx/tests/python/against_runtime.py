@@ -302,4 +302,4 @@ class Deployment(Comparison):
 
 if __name__ == "__main__":
     result = unittest.main(exit=False, verbosity=2).result
-    sys.exit(77 if len(result.skipped) == result.testsRun else int(not result.wasSuccessful()))
+    sys.exit(1 if not result.wasSuccessful() else 77 if result.skipped else 0)
