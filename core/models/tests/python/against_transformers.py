@@ -1,9 +1,10 @@
 """tg's tokenizers and text models give what transformers and tokenizers give."""
 
-import json
+import filecmp
 import os
 import random
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -11,10 +12,11 @@ import unittest
 from pathlib import Path
 
 import numpy as np
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, scan_cache_dir
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "distilbert/distilgpt2"
+BERT = "cross-encoder/ms-marco-MiniLM-L6-v2"
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 PROMPTS = ["The three laws of motion are as follows. First,", "请用中文介绍一下北京的历史和文化。"]
 OPINIONS = ["I love it.", "What a dull, slow and pointless film that was!", "Un café naïve: superb"]
@@ -67,7 +69,7 @@ class Case(unittest.TestCase):
 
     def output(self, *command, **options):
         result = subprocess.run(command, capture_output=True, **options)
-        self.assertEqual(result.returncode, 0, (result.stdout + result.stderr).decode())
+        self.assertEqual(result.returncode, 0, result.stderr.decode(errors="replace"))
         return result.stdout
 
     def probe(self, command, model, texts, *weights):
@@ -78,13 +80,13 @@ class Case(unittest.TestCase):
 
 
 class Tokenizers(Case):
-    def check(self, model, reference, decode=None):
+    def check(self, model, reference, trim=str):
         lines = mixed_lines()
         printed = self.probe("encode", model, lines)
         for line, ids, text in zip(lines, printed[::2], printed[1::2], strict=True):
             expected = reference.encode(line).ids
             self.assertEqual(numbers(ids), expected, ascii(line))
-            self.assertEqual(text, (decode or reference.decode)(expected), ascii(line))
+            self.assertEqual(trim(text), reference.decode(expected), ascii(line))
 
     def check_file(self, name):
         from tokenizers import Tokenizer
@@ -127,16 +129,16 @@ class Tokenizers(Case):
         self.check(self.folder, reference)
 
     def test_clip(self):
-        """transformers' tokenizer, with merges that are learnt from some of the lines."""
         from transformers import CLIPTokenizer
 
+        # Its merges are learnt here. It strips what it decodes, control characters too.
         clip = CLIPTokenizer().train_new_from_iterator(mixed_lines()[:300], 3000)
         reference = clip.backend_tokenizer
         clip.save_pretrained(self.folder)
-        self.check(self.folder, reference, reference.decode)
+        self.check(self.folder, reference, str.strip)
         (self.folder / "tokenizer.json").unlink()
         reference.model.save(str(self.folder))
-        self.check(self.folder, reference, reference.decode)
+        self.check(self.folder, reference, str.strip)
 
     def test_chat_format(self):
         from transformers import AutoTokenizer
@@ -156,7 +158,7 @@ class Tokenizers(Case):
             self.assertEqual(numbers(ids), expected["input_ids"])
 
 
-class Models(Case):
+class Logits(Case):
     def agree(self, number, logits):
         ours = np.load(self.folder / f"{number}.npy")
         self.assertEqual(ours.shape, logits.shape)
@@ -183,27 +185,29 @@ class Models(Case):
             self.assertEqual(len(numbers(tokens)), 32)
             self.assertEqual(numbers(tokens), expected[0, given["input_ids"].shape[1] :].tolist())
 
-    def save_random(self, kind, config, tokenizer):
-        import torch
-        from transformers import AutoTokenizer
 
-        self.need(tokenizer)
-        torch.manual_seed(0)
-        model = kind.from_config(config).requires_grad_(False)
-        # A new model's norms and biases are all alike, which would hide a mix-up.
-        for parameter in model.parameters():
-            parameter.add_(torch.randn_like(parameter) * 0.15)
-        model.save_pretrained(self.folder / "model", max_shard_size="5MB")
-        AutoTokenizer.from_pretrained(tokenizer).save_pretrained(self.folder / "model")
-        return self.folder / "model"
+class Qwen3(Logits):
+    def test_trained(self):
+        self.need("Qwen/Qwen3-0.6B")
+        self.check_generation("Qwen/Qwen3-0.6B")
 
+
+class Models(Logits):
     def random_decoder(self, kind, **options):
-        from transformers import AutoConfig, AutoModelForCausalLM
+        import torch
+        from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
+        self.need(SMOLLM2)
         sizes = {"vocab_size": 49152, "hidden_size": 64, "intermediate_size": 96}
         sizes |= {"num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2}
-        config = AutoConfig.for_model(kind, **sizes, **options)
-        return self.save_random(AutoModelForCausalLM, config, SMOLLM2)
+        torch.manual_seed(0)
+        model = AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **sizes, **options))
+        # A new model's norms and biases are all alike, which would hide a mix-up.
+        for parameter in model.requires_grad_(False).parameters():
+            parameter.add_(torch.randn_like(parameter) * 0.15)
+        model.save_pretrained(self.folder / "model", max_shard_size="5MB")
+        AutoTokenizer.from_pretrained(SMOLLM2).save_pretrained(self.folder / "model")
+        return self.folder / "model"
 
     def test_smollm2(self):
         self.need(SMOLLM2)
@@ -212,10 +216,6 @@ class Models(Case):
     def test_gpt2(self):
         self.need(GPT2)
         self.check_generation(GPT2)
-
-    def test_qwen3(self):
-        self.need("Qwen/Qwen3-0.6B")
-        self.check_generation("Qwen/Qwen3-0.6B")
 
     def test_random_qwen3(self):
         self.check_generation(self.random_decoder("qwen3", head_dim=32, tie_word_embeddings=True))
@@ -251,8 +251,8 @@ class Models(Case):
         self.check_classes(SENTIMENT)
 
     def test_bert(self):
-        self.need("cross-encoder/ms-marco-MiniLM-L6-v2")
-        self.check_classes("cross-encoder/ms-marco-MiniLM-L6-v2")
+        self.need(BERT)
+        self.check_classes(BERT)
 
 
 class Costs(Case):
@@ -264,12 +264,10 @@ class Costs(Case):
             counts = numbers(self.probe("count", name, ["1, 2, 3, 4, 5, 6, 7, 8, 9, 10,"])[0])
             self.assertEqual(counts[1:], [counts[1]] * 199)
 
-    def test_peak_memory(self):
-        config = json.loads(Path(self.need(SMOLLM2)).read_text())
-        elements = Path(self.need(SMOLLM2, "model.safetensors")).stat().st_size // 2
-        width = config["hidden_size"] // config["num_attention_heads"]
-        cache = 2 * config["num_hidden_layers"] * config["num_key_value_heads"] * width * 1024 * 4
-        command = [os.environ["TG_MODEL"], "chat", SMOLLM2, "--temperature=0"]
+    def check_peak(self, name, parameters, layers, key_width):
+        self.need(name, "model.safetensors")
+        cache = layers * 2 * key_width * 1024 * 4
+        command = [os.environ["TG_MODEL"], "chat", name, "--temperature=0"]
         command += ["--max-new-tokens=200", "--prompt=Tell me a long story about a lighthouse."]
         for weights, size in [("float32", 4), ("bf16", 2), ("int8", 1)]:
             environment = {**os.environ, "TG_CACHE_DIR": str(self.folder / weights)}
@@ -277,11 +275,61 @@ class Costs(Case):
                 [*command, "--weights", weights], env=environment, stdout=subprocess.DEVNULL
             )
             _, child.returncode, usage = os.wait4(child.pid, 0)
-            peak, limit = usage.ru_maxrss * 1024, 1.3 * elements * size + cache + 150e6
-            print(f"{weights}: {peak / 1e6:.0f} MB of {limit / 1e6:.0f} MB")
+            peak, limit = usage.ru_maxrss * 1024, 1.3 * parameters * size + cache + 150e6
+            print(f"{name} in {weights}: {peak / 1e6:.0f} MB of {limit / 1e6:.0f} MB")
             with self.subTest(weights):
                 self.assertEqual(child.returncode, 0)
                 self.assertLess(peak, limit)
+
+    def test_memory_of_smollm2(self):
+        self.check_peak(SMOLLM2, 134_515_008, 30, 192)
+
+    def test_memory_of_gpt2(self):
+        self.check_peak(GPT2, 81_912_576, 6, 768)
+
+
+class Terminal(Case):
+    def start(self, *arguments, **variables):
+        """With stdin and stderr on a terminal, whose other end it returns too."""
+        ours, theirs = os.openpty()
+        self.addCleanup(os.close, ours)
+        command, environment = [os.environ["TG_MODEL"], *arguments], {**os.environ, **variables}
+        child = subprocess.Popen(
+            command, env=environment, stdin=theirs, stderr=theirs, stdout=subprocess.PIPE
+        )
+        self.enterContext(child)
+        self.addCleanup(child.kill)
+        os.close(theirs)
+        return child, ours
+
+    def read_until(self, terminal, wanted):
+        shown = b""
+        while wanted not in shown:
+            shown += os.read(terminal, 1)
+
+    def test_a_download_shows_a_bar_and_serves_huggingface_hub(self):
+        self.need(BERT)
+        variables = {"HF_HUB_CACHE": str(self.folder), "HF_HUB_DISABLE_PROGRESS_BARS": "0"}
+        child, terminal = self.start("sentiment", BERT, "a", **variables)
+        self.read_until(terminal, b"100% model.safetensors")
+        self.assertEqual(child.wait(), 0)
+        self.assertEqual(scan_cache_dir(self.folder).warnings, [])
+        ours = hf_hub_download(
+            BERT, "model.safetensors", cache_dir=self.folder, local_files_only=True
+        )
+        self.assertTrue(filecmp.cmp(ours, self.need(BERT, "model.safetensors"), shallow=False))
+
+    def test_an_interrupt_ends_the_answer_alone(self):
+        self.need(SMOLLM2)
+        child, terminal = self.start("chat", SMOLLM2, "--temperature=0")
+        self.read_until(terminal, b"> ")
+        os.write(terminal, b"Tell me a long story about a lighthouse.\n")
+        child.stdout.read(1)
+        child.send_signal(signal.SIGINT)
+        self.read_until(terminal, b"> ")
+        os.write(terminal, b"\x04")
+        self.assertLess(len(child.stdout.read().split()), 100)
+        self.assertEqual(child.wait(), 0)
 
 
 class Labels(Case):
@@ -319,4 +367,4 @@ class Applications(Case):
 
 if __name__ == "__main__":
     result = unittest.main(exit=False, verbosity=2).result
-    sys.exit(77 if len(result.skipped) == result.testsRun else int(not result.wasSuccessful()))
+    sys.exit(1 if not result.wasSuccessful() else 77 if result.skipped else 0)
