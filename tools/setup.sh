@@ -38,6 +38,8 @@ onnx_needs=(
 models_needs=(
   "libcurl4-openssl-dev header curl/curl.h"
   "libpcre2-dev header pcre2.h"
+  "libsndfile1-dev header sndfile.h"
+  "libsoxr-dev header soxr.h"
   "libssl-dev header openssl/evp.h"
   "libutf8proc-dev header utf8proc.h"
 )
@@ -60,7 +62,7 @@ test_needs=(
   "locales file /usr/share/i18n/locales/de_DE"
   "pkgconf command pkg-config"
 )
-slow_test_needs=("oclgrind command oclgrind")
+slow_test_needs=("espeak-ng command espeak-ng" "oclgrind command oclgrind")
 lint_needs=(
   "clang-format-22 command clang-format-22"
   "clang-tidy-22 command clang-tidy-22"

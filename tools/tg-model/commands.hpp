@@ -17,5 +17,7 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
                       Source& source);
 
 void add_text_commands(CLI::App& app);
+void add_speech_commands(CLI::App& app);
+void add_image_commands(CLI::App& app);
 
 }  // namespace model

@@ -21,6 +21,8 @@ int main(int argc, char** argv) try {
   app.set_version_flag("--version", "tg-model " TG_VERSION);
   app.require_subcommand(1);
   model::add_text_commands(app);
+  model::add_speech_commands(app);
+  model::add_image_commands(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -79,6 +79,10 @@ bool Config::has(const std::string& key) const {
   return value_->contains(key) && !value_->at(key).is_null();
 }
 
+bool Config::is_object(const std::string& key) const {
+  return has(key) && value_->at(key).is_object();
+}
+
 template <typename T>
 T Config::get(const std::string& key) const try {
   if (!has(key)) fail("{} lacks '{}'", origin_, key);

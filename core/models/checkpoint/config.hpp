@@ -24,6 +24,7 @@ class Config {
   Config(nlohmann::json value, std::string origin);
 
   bool has(const std::string& key) const;
+  bool is_object(const std::string& key) const;
   /// T is bool, std::int64_t, double, std::string, or a vector of one of the last three. One value
   /// passes for a vector of one.
   template <typename T>
