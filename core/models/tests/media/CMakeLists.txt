@@ -12,11 +12,26 @@ if(NOT MSVC)
   target_compile_options(media_values PRIVATE -O0)
 endif()
 
-set(environment DEV=CPU TG_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache TG_MODEL=$<TARGET_FILE:tg-model>
+set(environment TG_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache TG_MODEL=$<TARGET_FILE:tg-model>
                 MEDIA_VALUES=$<TARGET_FILE:media_values>)
-foreach(part Speech Classes Boxes Diffusion)
-  string(TOLOWER models_media_${part} name)
-  add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/core/io/tests/python/run.sh ${TG_TEST_PYTHON}
-           ${CMAKE_CURRENT_SOURCE_DIR}/python/against_references.py ${part})
-  set_tests_properties(${name} PROPERTIES LABELS slow SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
+set_tests_properties(models_media PROPERTIES ENVIRONMENT "DEV=CPU;${environment}")
+
+# tg_add_media_test(NAME DEV LABELS CASE...)
+function(tg_add_media_test name dev labels)
+  add_test(NAME models_media_${name} COMMAND ${PROJECT_SOURCE_DIR}/core/io/tests/python/run.sh
+           ${TG_TEST_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/python/against_references.py ${ARGN})
+  set_tests_properties(models_media_${name} PROPERTIES LABELS "${labels}" SKIP_RETURN_CODE 77
+                       ENVIRONMENT "DEV=${dev};${environment}")
+endfunction()
+
+foreach(class Speech Classes Boxes Diffusion)
+  string(TOLOWER ${class} name)
+  tg_add_media_test(${name} CPU slow ${class})
 endforeach()
+set(one_of_each Speech.test_logits_and_text Classes.test_resnet18 Boxes Diffusion.test_pndm)
+if(TG_PLUGIN_OPENCL)
+  tg_add_media_test(opencl CL "slow;driver" ${one_of_each})
+endif()
+if(TG_PLUGIN_VULKAN)
+  tg_add_media_test(vulkan VK "slow;driver" ${one_of_each})
+endif()

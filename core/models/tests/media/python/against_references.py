@@ -11,6 +11,7 @@ import tempfile
 import unittest
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -45,12 +46,12 @@ class Comparison(unittest.TestCase):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         torch.manual_seed(0)
 
-    def run_program(self, program, *arguments, stdin=b"", dev="CPU", status=0):
+    def run_program(self, program, *arguments, stdin=b"", status=0):
         result = subprocess.run(
             [os.environ[program], *map(str, arguments)],
             input=stdin,
             capture_output=True,
-            env={**environment, "DEV": dev},
+            env=environment,
         )
         self.assertEqual(result.returncode, status, result.stderr)
         return (result.stderr if status else result.stdout).decode()
@@ -71,6 +72,8 @@ class Comparison(unittest.TestCase):
 
 
 class Speech(Comparison):
+    processor: Any
+    model: Any
     name = "openai/whisper-tiny"
     sentences = (
         "The weather is very nice today, and we are going to the park.",
@@ -117,12 +120,13 @@ class Speech(Comparison):
         ids = self.model.generate(self.features(samples).input_features, **options)
         return self.processor.decode(ids[0], skip_special_tokens=True).strip() + "\n"
 
-    def test_logits(self):
+    def test_logits_and_text(self):
         samples = self.say(self.sentences[0])
         ids = self.processor.tokenizer(self.sentences[0]).input_ids
         theirs = self.model(**self.features(samples), decoder_input_ids=torch.tensor([ids])).logits
-        ours = self.values("speech", self.name, self.wav(samples), *ids)["logits"]
-        self.agree("Whisper", ours, theirs[0])
+        ours = self.values("speech", self.name, self.wav(samples), *ids)
+        self.agree("Whisper", ours["logits"], theirs[0])
+        self.assertEqual(bytes(ours["text"].tolist()).decode() + "\n", self.their_text(samples))
 
     def test_text_in_each_format(self):
         from scipy.signal import resample_poly
@@ -142,12 +146,6 @@ class Speech(Comparison):
                 one = (resample_poly(samples.astype(float), rate, 16000) * scale).astype(dtype)
                 path = self.wav(np.stack([one] * channels, 1), rate)
                 self.assertEqual(self.tg("transcribe", self.name, path), text)
-
-    def test_other_devices(self):
-        samples = self.say("Good morning.")
-        for dev in "CL", "VK":
-            ours = self.tg("transcribe", self.name, self.wav(samples), dev=dev)
-            self.assertEqual(ours, self.their_text(samples))
 
     def test_languages(self):
         samples = self.say("Guten Morgen, ich habe heute keine Zeit.", "de")
@@ -206,22 +204,25 @@ class Classes(Comparison):
         self.agree(name, ours["logits"], net(batch))
         return net(batch)[0]
 
-    def test_trained_resnets(self):
+    def check_trained(self, name):
         import timm
 
-        for name, devices in ("resnet18", ("CPU", "CL", "VK")), ("resnet50", ("CPU",)):
-            source = f"timm/{name}.a1_in1k"
-            net = timm.create_model(f"hf-hub:{source}", pretrained=True).eval()
-            self.check_timm(name, net, source, photograph("zidane.jpg"))
-            best = self.check_timm(name, net, source, photograph("bus.jpg")).softmax(0).topk(5)
-            info = timm.data.ImageNetInfo()
-            for dev in devices:
-                lines = self.tg("classify", source, photograph("bus.jpg"), dev=dev).splitlines()
-                self.assertIn("bus", lines[0])
-                for line, score, index in zip(lines, *best, strict=True):
-                    label, ours = line.rsplit(" ", 1)
-                    self.assertEqual(label, info.index_to_description(int(index)))
-                    self.assertAlmostEqual(float(ours), float(score), delta=2e-4)
+        source = f"timm/{name}.a1_in1k"
+        net = timm.create_model(f"hf-hub:{source}", pretrained=True).eval()
+        self.check_timm(name, net, source, photograph("zidane.jpg"))
+        best = self.check_timm(name, net, source, photograph("bus.jpg")).softmax(0).topk(5)
+        lines = self.tg("classify", source, photograph("bus.jpg")).splitlines()
+        self.assertIn("bus", lines[0])
+        for line, score, index in zip(lines, *best, strict=True):
+            label, ours = line.rsplit(" ", 1)
+            self.assertEqual(label, timm.data.ImageNetInfo().index_to_description(int(index)))
+            self.assertAlmostEqual(float(ours), float(score), delta=2e-4)
+
+    def test_resnet18(self):
+        self.check_trained("resnet18")
+
+    def test_resnet50(self):
+        self.check_trained("resnet50")
 
     def test_other_kinds_of_resnet(self):
         import timm
@@ -291,20 +292,15 @@ class Boxes(Comparison):
         reference = YOLO(path)
         small = self.folder / "small.png"
         Image.open(photograph("bus.jpg")).crop((0, 300, 601, 777)).save(small)
-        for image, dev in (
-            (photograph("bus.jpg"), "CPU"),
-            (small, "CPU"),
-            (small, "CL"),
-            (small, "VK"),
-        ):
+        for image in photograph("bus.jpg"), small:
             theirs = reference(image, iou=0.7, max_det=3000)[0]
             unsuppressed = len(reference(image, iou=1.0, max_det=3000)[0])
             self.assertTrue(5 < len(theirs) < unsuppressed, (len(theirs), unsuppressed))
             drawn = self.folder / "drawn.png"
-            output = self.tg("detect", path, image, "-o", drawn, "--max-detections", 3000, dev=dev)
+            output = self.tg("detect", path, image, "-o", drawn, "--max-detections", 3000)
             ours = [line.rsplit(" ", 5) for line in output.splitlines()]
             self.assertEqual(len(ours), len(theirs))
-            print(f"{image.name} on {dev}: {len(ours)} boxes of {unsuppressed}")
+            print(f"{image.name}: {len(ours)} boxes of {unsuppressed}")
             # Nearly equal scores may be in either order.
             for *corners, score, index in theirs.boxes.data.tolist():
                 same = np.array([row[1:] for row in ours if row[0] == theirs.names[index]], float)
@@ -379,10 +375,8 @@ class Diffusion(Comparison):
         pipeline.save_pretrained(self.folder / "model")
         return pipeline
 
-    def imagine(self, *arguments, dev="CPU"):
-        self.tg(
-            "imagine", self.folder / "model", *arguments, "-o", self.folder / "out.png", dev=dev
-        )
+    def imagine(self, *arguments):
+        self.tg("imagine", self.folder / "model", *arguments, "-o", self.folder / "out.png")
         return np.array(Image.open(self.folder / "out.png")).astype(int)
 
     def compare(
@@ -392,14 +386,11 @@ class Diffusion(Comparison):
         *flags,
         prompt="A red cat, on 2 mats!",
         size=(16, 16),
-        dev="CPU",
         **options,
     ):
         latents = torch.randn(1, 4, *size)
         np.save(self.folder / "noise.npy", latents)
-        ours = self.imagine(
-            prompt, "--steps", 6, "--latents", self.folder / "noise.npy", *flags, dev=dev
-        )
+        ours = self.imagine(prompt, "--steps", 6, "--latents", self.folder / "noise.npy", *flags)
         theirs = np.array(pipeline(prompt, num_inference_steps=6, latents=latents, **options)[0][0])
         self.assertEqual(ours.shape, theirs.shape)
         self.assertGreater(theirs.std(), 10)
@@ -424,16 +415,13 @@ class Diffusion(Comparison):
                 {re.sub(pattern, rename, k): v.clone() for k, v in load_file(path).items()}, path
             )
 
-    def test_other_devices(self):
-        pipeline = self.small_pipeline()
-        for dev in "CL", "VK":
-            self.compare(dev, pipeline, dev=dev)
+    def test_pndm(self):
+        self.compare("PNDM", self.small_pipeline())
 
-    def test_images(self):
+    def test_other_files_and_options(self):
         import diffusers
 
         pipeline = self.small_pipeline()
-        self.compare("PNDM", pipeline)
         self.use_older_files()
         self.compare("Older files", pipeline, "--negative-prompt", "dog", negative_prompt="dog")
         self.compare("A long prompt", pipeline, prompt="Größe " * 40)
