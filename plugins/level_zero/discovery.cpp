@@ -11,6 +11,7 @@ namespace {
 template <typename Properties, typename Handle>
 Properties query(const sdk::DriverCall<check, ze_result_t(Handle, Properties*)>& call,
                  Handle handle, ze_structure_type_t type) {
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it
   Properties properties{type};
   call(handle, &properties);
   return properties;

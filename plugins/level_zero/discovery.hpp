@@ -11,7 +11,8 @@ namespace tg::level_zero {
 struct Found {
   ze_driver_handle_t driver = nullptr;
   ze_device_handle_t device = nullptr;
-  ze_device_properties_t properties{ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
+  ze_device_properties_t properties{.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES,
+                                    .type = ZE_DEVICE_TYPE_GPU};
   /// The group of queues that can compute.
   std::uint32_t queue_group = 0;
   bool divides_exactly = false;

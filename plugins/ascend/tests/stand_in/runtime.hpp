@@ -64,7 +64,7 @@ std::shared_ptr<Kind> find(const void* handle) {
 }
 
 template <typename Kind>
-Kind& create(void** handle, std::shared_ptr<Kind> object = std::make_shared<Kind>()) {
+Kind& create(void** handle, const std::shared_ptr<Kind>& object = std::make_shared<Kind>()) {
   object->context = current_context();
   runtime().objects[*handle = object.get()] = object;
   return *object;
