@@ -100,6 +100,12 @@ python_packages=(
   safetensors=0.8 "torchvision=0.*=cpu*" ultralytics=8 diffusers=0 timm=1 transformers=5
 )
 
+# What `tools/dev bench` compares tg with.
+peer_packages=(
+  python=3.12 gguf=0 jax=0 "jaxlib=0.*=cpu*" "llama.cpp=*=cpu*" numpy=2 onnx=1.21 "onnxruntime=1.*=*cpu"
+  pytorch-cpu=2.10 "torchvision=0.*=cpu*" transformers=5
+)
+
 has_command() { command -v "$1" >/dev/null; }
 has_file() { [[ -e $1 ]]; }
 has_library() { [[ $(PATH=$PATH:/sbin ldconfig -p 2>/dev/null) == *"$1 "* ]]; }

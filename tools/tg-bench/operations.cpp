@@ -5,7 +5,6 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
-#include <random>
 #include <stdexcept>
 
 #include "tg/tg.hpp"
@@ -26,12 +25,8 @@ struct Operation {
   /// Fills one row of the output, which starts as zeros.
   std::function<void(const Arrays&, std::int64_t, Row&)> expect;
   double operations = 0;
-  bool only_by_name = false;
+  std::string suite = "reference";
 };
-
-std::int64_t count_of(const Shape& shape) {
-  return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies<>());
-}
 
 void normalize_exponentials(Row& row) {
   const double largest = std::ranges::max(row);
@@ -61,7 +56,7 @@ Operation broadcast_matmul() {
   operation.compute = [](const Tensors& x) {
     return (x[0].reshape({n, 1, n}) * x[1].t().reshape({1, n, n})).sum(2);
   };
-  operation.only_by_name = true;
+  operation.suite = "extra";
   return operation;
 }
 
@@ -233,33 +228,7 @@ Run prepare(const Operation& operation) {
   return run;
 }
 
-/// Makes tensors of four host numbers, and keeps them all until the end.
-Run prepare_creation() {
-  const auto run = [] {
-    std::vector<tg::Tensor> made;
-    for (int i = 0; i < 10000; ++i) made.push_back(tg::tensor({1.0, 2.0, 3.0, 1.0 * i}));
-    tg::synchronize();
-    return made;
-  };
-  if (run().back().to_vector<float>() != std::vector<float>{1, 2, 3, 9999}) {
-    throw std::runtime_error("the last tensor has the wrong elements");
-  }
-  return run;
-}
-
 }  // namespace
-
-std::vector<float> normal_values(const Shape& shape, unsigned seed) {
-  std::mt19937 random(seed);
-  std::normal_distribution<float> normal;
-  std::vector<float> values(count_of(shape));
-  for (float& value : values) value = normal(random);
-  return values;
-}
-
-tg::Tensor to_device(const std::vector<float>& values, const Shape& shape) {
-  return tg::from_bytes(std::as_bytes(std::span(values)), shape).realize();
-}
 
 std::vector<Workload> operation_workloads() {
   std::vector<Workload> workloads;
@@ -271,9 +240,8 @@ std::vector<Workload> operation_workloads() {
     for (const Shape& shape : operation.inputs) elements += count_of(shape);
     workloads.push_back({operation.name, [operation] { return prepare(operation); },
                          operation.operations, static_cast<double>(elements) * sizeof(float),
-                         operation.only_by_name});
+                         operation.suite, R"("shapes": )" + json_of(operation.inputs)});
   }
-  workloads.push_back({"create_10000", prepare_creation, 0, 10000 * 16, true});
   return workloads;
 }
 

@@ -20,12 +20,23 @@ struct Workload {
   /// Of one run. Work that memory limits counts no operations.
   double operations = 0;
   double bytes = 0;
-  bool only_by_name = false;
+  std::string suite = "reference";
+  /// Members of a JSON object, from which a peer sets up the same work.
+  std::string recipe;
 };
 
 std::vector<Workload> operation_workloads();
 Workload training_workload();
+Workload transformer_workload();
+std::vector<Workload> sweep_workloads();
+std::vector<Workload> overhead_workloads();
+std::vector<Workload> limit_workloads();
+/// `folder` holds what peers/prepare.py writes. It is read when a workload is prepared.
+std::vector<Workload> model_workloads(const std::string& folder);
 
+std::int64_t count_of(const Shape& shape);
+/// Such as "[[2, 3], [3]]".
+std::string json_of(const std::vector<Shape>& shapes);
 /// Standard normal numbers, the same in every run.
 std::vector<float> normal_values(const Shape& shape, unsigned seed);
 tg::Tensor to_device(const std::vector<float>& values, const Shape& shape);

@@ -22,7 +22,8 @@ set_target_properties(ascend_ccec PROPERTIES OUTPUT_NAME ccec RUNTIME_OUTPUT_DIR
 target_link_libraries(ascend_ccec PRIVATE ascend_stand_in)
 
 tg_add_test(ascend . tg_conformance_kit ascend_stand_in)
-target_sources(test_ascend PRIVATE ${PROJECT_SOURCE_DIR}/tools/tg-bench/operations.cpp)
+target_sources(test_ascend PRIVATE ${PROJECT_SOURCE_DIR}/tools/tg-bench/operations.cpp
+                                   ${PROJECT_SOURCE_DIR}/tools/tg-bench/workload.cpp)
 target_include_directories(test_ascend PRIVATE ${PROJECT_SOURCE_DIR}/tools/tg-bench ../../tests/stand_in)
 add_dependencies(test_ascend tg_ascend tg_cpu ascend_ccec)
 
