@@ -41,6 +41,8 @@ struct FlatNode {
   /// Something outside the graph refers to it. The buffer of an Input that is not held may be
   /// overwritten, so one that is shared or immutable counts as held.
   bool held = false;
+  /// Of an Input: copies of it in other layouts may be kept from run to run.
+  bool keeps_packed = false;
 
   /// The op, if it is of this kind.
   template <typename Kind>

@@ -102,7 +102,8 @@ std::vector<NodeRef> Recording::run(std::span<const NodeRef> inputs,
         return outputs;
       }
     }
-    auto executable = std::make_unique<runtime::Executable>(device, graph_for(key), fuse, lock);
+    auto executable =
+        std::make_unique<runtime::Executable>(device, graph_for(key), values, fuse, lock);
     device.plans.insert(std::move(key), fuse, std::move(executable));
   }
 }
@@ -130,10 +131,11 @@ std::vector<NodeRef> Recording::blank_outputs(const Substitution& variable) cons
 
 runtime::Key Recording::key_for(std::span<const NodeRef> inputs) const {
   runtime::Key key;
-  key.reserve(key_head + 5 * inputs.size());
+  key.reserve(key_head + 6 * inputs.size());
   key.insert(key.end(), {key_tag, structure_.high, structure_.low});
   for (const NodeRef& input : inputs) {
     key.push_back(std::uint64_t{runtime::may_overwrite(input, 1)});
+    key.push_back(std::uint64_t{input->stored->keeps_packed});
     key.insert(key.end(), input->stored->strides.begin(), input->stored->strides.end());
   }
   return key;
@@ -144,6 +146,7 @@ graph::FlatGraph Recording::graph_for(const runtime::Key& key) const {
   auto word = key.begin() + key_head;
   for (const int position : inputs_) {
     graph[position].held = *word++ == 0;
+    graph[position].keeps_packed = *word++ != 0;
     for (std::int64_t& stride : graph[position].strides)
       stride = static_cast<std::int64_t>(*word++);
   }

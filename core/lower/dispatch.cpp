@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "lower/causal.hpp"
 #include "lower/loops.hpp"
+#include "lower/packing.hpp"
 #include "lower/row_tiles.hpp"
 #include "schedule/schedule.hpp"
 
@@ -142,7 +144,8 @@ Sizes row_tile_sizes(const schedule::Kernel& kernel, const Program& program,
   return grown(granules, extents(axes), wanted);
 }
 
-Dispatch share_rows(schedule::Kernel& kernel, Program& program, const tg_target& target) {
+Dispatch share_rows(schedule::Kernel& kernel, Program& program, const tg_target& target,
+                    int tile_rank) {
   const RowTiles tiles(kernel, row_tile_sizes(kernel, program, target), program);
   Dispatch dispatch{.tasks = tiles.axes()};
   const auto limit = static_cast<std::int64_t>(target.max_private_bytes / 2);
@@ -155,26 +158,39 @@ Dispatch share_rows(schedule::Kernel& kernel, Program& program, const tg_target&
     program.arrays[array].strides = tile.strides;
     program.arrays[array].origin = tile.origin;
   }
-  for (Stage& stage : tiles.cut_stages()) {
-    const std::optional<RegisterTile> tile = choose_register_tile(stage, target);
+  std::vector<Stage> stages = tiles.cut_stages();
+  skip_hidden_keys(kernel, tiles, stages);
+  for (Stage& stage : stages) {
+    const std::optional<RegisterTile> tile = choose_register_tile(stage, target, {}, tile_rank);
     dispatch.parts.push_back({std::move(stage), tile});
   }
+  return dispatch;
+}
+
+Dispatch share_packing(Stage stage, Program& program, const tg_target& target) {
+  Dispatch dispatch{.suffix = "_pack", .packs = true};
+  LoopSharer(stage, program, target).share(dispatch);
+  dispatch.parts.push_back({std::move(stage)});
   return dispatch;
 }
 
 }  // namespace
 
 std::vector<Dispatch> make_dispatches(schedule::Kernel kernel, Program& program,
-                                      const tg_target& target) {
-  if (kernel.stages.size() > 1) return {share_rows(kernel, program, target)};
+                                      const tg_target& target, int tile_rank) {
+  if (kernel.stages.size() > 1) return {share_rows(kernel, program, target, tile_rank)};
   std::vector<Dispatch> dispatches;
   std::optional<Stage> next = std::move(kernel.stages.front());
   flatten(*next, program);
-  while (next) {
-    Dispatch& dispatch = dispatches.emplace_back();
-    if (dispatches.size() > 1) dispatch.suffix = "_join";
+  for (bool joins = false; next; joins = true) {
     Part part{std::move(*next)};
-    part.tile = choose_register_tile(part.stage, target);
+    part.tile =
+        choose_register_tile(part.stage, target, packable_sides(part.stage, program), tile_rank);
+    if (part.tile && part.tile->is_packed)
+      dispatches.push_back(
+          share_packing(pack_columns(part.stage, *part.tile, program, target), program, target));
+    Dispatch& dispatch = dispatches.emplace_back();
+    if (joins) dispatch.suffix = "_join";
     next = part.tile ? share_product(part, *part.tile, dispatch, program, target)
                      : LoopSharer(part.stage, program, target).share(dispatch);
     dispatch.parts.push_back(std::move(part));

@@ -32,11 +32,14 @@ struct Dispatch {
   std::optional<GroupAttention> attention;
   /// Ends the name of one that only prepares or finishes the kernel's work.
   std::string suffix;
+  /// As Step::packs.
+  bool packs = false;
 };
 
-/// One dispatch, or more where a reduction is split.
+/// One dispatch, or more where a reduction is split or a weight is packed. Products take the cost
+/// model's best register tile, or that many after it.
 std::vector<Dispatch> make_dispatches(schedule::Kernel kernel, Program& program,
-                                      const tg_target& target);
+                                      const tg_target& target, int tile_rank);
 /// The same for a Target whose tasks are groups of threads.
 std::vector<Dispatch> make_group_dispatches(schedule::Kernel kernel, Program& program,
                                             const tg_target& target);

@@ -204,7 +204,10 @@ class ProductEmitter {
   }
 
   std::string describe() const {
-    const auto how = [&](int side) { return blocking_.staged[side] ? "staged" : "in place"; };
+    const auto how = [&](int side) {
+      if (tile_.is_packed && side == tile_.vector_side) return "packed";
+      return blocking_.staged[side] ? "staged" : "in place";
+    };
     return fmt::format(
         "blocks {}, strips {}, tiles of {} rows (axis {}, {}) by {} x {} lanes (axis {}, {})",
         describe_sizes(blocking_.block), describe_sizes(blocking_.strip), tile_.rows,

@@ -10,6 +10,7 @@
 
 #include "graph/flat_graph.hpp"
 #include "lower/ir.hpp"
+#include "lower/tuning.hpp"
 
 namespace tg::lower {
 
@@ -19,6 +20,7 @@ struct Slot {
     Input,      ///< the buffer of the Input `node`
     Allocated,  ///< `bytes` of new memory, perhaps 0
     Status,     ///< one UInt32, which a kernel sets to 1 when an index is out of range
+    Packed,     ///< a copy of the Input `node`, of `bytes`, which the plan's next pack makes
   };
   Kind kind{};
   int node = -1;
@@ -47,9 +49,13 @@ struct Step {
   /// What the heaviest of its stages does.
   bool reduces = false;
   bool contracts = false;
+  /// It lays a weight out for another step, and need run only once for that weight.
+  bool packs = false;
   /// The chosen tiles, in words.
   std::string schedule;
-  /// With Options::keep_stages: the structured kernel, and the IR before it was made legal.
+  /// With Options::keep_stages: the nodes that it stores, the structured kernel, and the IR before
+  /// it was made legal.
+  std::vector<int> nodes;
   std::string structured_text;
   std::string scheduled_text;
 };
@@ -75,7 +81,7 @@ struct Operand {
   bool compared = false;
 };
 
-/// The work of one kernel, scheduled for a second Target with the same arrays.
+/// The work of one kernel, scheduled a second time with the same arrays.
 struct Twin {
   std::string name;
   /// It stands for this many of the plan's steps, after those of the twins before it.
@@ -88,11 +94,16 @@ struct Twin {
 struct Plan {
   std::vector<Slot> slots;
   std::vector<Step> steps;
+  /// One for each Packed slot. Its own slots are 0 for the weight and 1 for the copy.
+  std::vector<Step> packs;
   /// Every root, and each node that was stored anyway and that a held node needs.
   std::vector<Result> results;
   /// Only with Options::reference.
   std::vector<Twin> twins;
 };
+
+/// Schedules one kernel with a tuning. It throws if the Target does not allow that.
+using Trial = std::function<Twin(const Tuning&)>;
 
 struct Options {
   /// When false, no rewrite rule runs and every operation is a kernel of its own.
@@ -103,6 +114,8 @@ struct Options {
   std::function<std::vector<std::optional<tg_claim>>(std::span<const Step>)> offer;
   /// If set, each kernel gets a Twin for this Target.
   const tg_target* reference = nullptr;
+  /// If set, it chooses how each kernel is scheduled.
+  std::function<Tuning(const Trial&)> tune;
 };
 
 /// The whole compiler: a pure function, which any thread may call.

@@ -29,6 +29,8 @@ struct RegisterTile {
   int lanes = 1;
   int vectors = 1;
   int rows = 1;
+  /// The vector factor lies in panels of this width already.
+  bool is_packed = false;
 
   int row_side() const { return 1 - vector_side; }
   std::int64_t width() const { return std::int64_t{lanes} * vectors; }
@@ -54,8 +56,10 @@ struct Sharing {
 
 // These take a flattened contraction.
 
-/// The fastest tile by the cost model, or nothing if tiling would reuse no data.
-std::optional<RegisterTile> choose_register_tile(const Stage& stage, const tg_target& target);
+/// The fastest tile by the cost model, or that `rank` after it; or nothing if tiling would reuse no
+/// data. A factor that is `packable` costs nothing to stage.
+std::optional<RegisterTile> choose_register_tile(const Stage& stage, const tg_target& target,
+                                                 std::array<bool, 2> packable, int rank);
 Blocking choose_blocking(const Stage& stage, const RegisterTile& tile, const tg_target& target);
 Sharing choose_sharing(const Stage& stage, const RegisterTile& tile, const tg_target& target);
 

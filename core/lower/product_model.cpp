@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "lower/product.hpp"
@@ -31,7 +32,7 @@ enum class Role : std::uint8_t { Batch, Row, Column, Reduce };
 double real(std::int64_t value) { return static_cast<double>(value); }
 
 /// What the model knows of a factor.
-struct Operand {
+struct FactorShape {
   /// For each of its dimensions, how far each axis moves it.
   std::vector<Sizes> steps;
   /// For each axis, how far it moves the factor's first load, in elements.
@@ -60,8 +61,8 @@ struct Operand {
   }
 };
 
-Operand describe(const Factor& factor, const Axes& axes) {
-  Operand operand{.instructions = real(schedule::cost({factor.value}))};
+FactorShape describe(const Factor& factor, const Axes& axes) {
+  FactorShape operand{.instructions = real(schedule::cost({factor.value}))};
   for (const Factor::Dim& dim : factor.dims) {
     Sizes& row = operand.steps.emplace_back();
     for (const Axis& axis : axes) row.push_back(dim.coordinate.factor_of(axis.variable));
@@ -97,30 +98,29 @@ class Model {
     }
   }
 
-  std::optional<RegisterTile> best_tile() {
-    std::optional<RegisterTile> best;
-    double least = 0;
+  std::optional<RegisterTile> best_tile(std::array<bool, 2> packable, int rank) {
+    std::multimap<double, RegisterTile> by_cycles;
     for (const int side : {1, 0}) {
       tile_.vector_side = side;
       for (const int column : axes_of(Role::Column)) {
         for (const int row : axes_of(Role::Row)) {
-          for (const RegisterTile& tile : tiles_on(side, column, row)) {
+          for (RegisterTile tile : tiles_on(side, column, row)) {
+            tile.is_packed = packable[side];
             use(tile);
-            const double cycles = block(extents(axes_)).cycles;
-            if (best && cycles >= least) continue;
-            best = tile;
-            least = cycles;
+            by_cycles.emplace(block(extents(axes_)).cycles, tile);
           }
         }
       }
     }
-    return best;
+    if (by_cycles.empty()) return std::nullopt;
+    return std::next(by_cycles.begin(), std::min<std::int64_t>(rank, std::ssize(by_cycles) - 1))
+        ->second;
   }
 
   void use(const RegisterTile& tile) {
     tile_ = tile;
     order_ = axes_of(Role::Reduce);
-    const Operand& rows = operands_[tile.row_side()];
+    const FactorShape& rows = operands_[tile.row_side()];
     std::ranges::stable_sort(order_, std::greater(), [&](int axis) { return rows.strides[axis]; });
     blocking_order_ = order_;
     if (axes_[order_.back()].extent < shortest_inner_loop) {
@@ -143,8 +143,8 @@ class Model {
 
   /// For a task of these sizes.
   Blocking block(const Sizes& task) const {
-    const Operand& columns = operands_[tile_.vector_side];
-    const Operand& rows = operands_[tile_.row_side()];
+    const FactorShape& columns = operands_[tile_.vector_side];
+    const FactorShape& rows = operands_[tile_.row_side()];
     const auto holds = [&](double elements, double share) {
       return elements * element_ <= second_cache_ * share;
     };
@@ -160,7 +160,7 @@ class Model {
     grow(sizes, task, column_axes, [&](const Sizes& trial) {
       return holds(columns.footprint(trial), 0.42) && holds(results(trial), 0.125);
     });
-    blocking.staged[tile_.vector_side] = !reads_columns_in_place(task, sizes);
+    blocking.staged[tile_.vector_side] = !tile_.is_packed && !reads_columns_in_place(task, sizes);
     blocking.staged[tile_.row_side()] = !reads_rows_in_place(sizes);
 
     blocking.strip = sizes;
@@ -298,7 +298,7 @@ class Model {
   }
 
   bool reads_columns_in_place(const Sizes& task, const Sizes& block) const {
-    const Operand& columns = operands_[tile_.vector_side];
+    const FactorShape& columns = operands_[tile_.vector_side];
     const Factor& factor = stage_.factors[tile_.vector_side];
     const Axis& axis = axes_[tile_.vector_axis];
     if (!columns.is_plain || axis.extent % tile_.width() != 0 || !axis.limits.empty() ||
@@ -313,7 +313,7 @@ class Model {
   }
 
   bool reads_rows_in_place(const Sizes& block) const {
-    const Operand& rows = operands_[tile_.row_side()];
+    const FactorShape& rows = operands_[tile_.row_side()];
     const double step = rows.strides[order_.back()] * element_;
     // Lines that are far apart must stay in the first cache until their neighbours are read.
     const bool stay_near = real(block[order_.back()]) * line_bytes <= first_cache_ / 8 &&
@@ -323,7 +323,7 @@ class Model {
 
   /// The bytes of new cache lines that one step reads of the broadcast factor.
   double row_traffic(std::int64_t rows) const {
-    const Operand& operand = operands_[tile_.row_side()];
+    const FactorShape& operand = operands_[tile_.row_side()];
     const auto lines_apart = [&](int axis) {
       return std::min(operand.strides[axis] * element_ / line_bytes, 1.0);
     };
@@ -366,7 +366,7 @@ class Model {
   }
 
   /// Cycles for each element that is written along an axis, from a source with these strides.
-  double copy_cycles(const Operand& operand, int along, const Sizes& sizes) const {
+  double copy_cycles(const FactorShape& operand, int along, const Sizes& sizes) const {
     const double lanes = tile_.lanes;
     const double plain = operand.instructions / 2 / lanes + element_ / memory_bytes_per_cycle / 2;
     if (operand.strides[along] <= 1) return plain;
@@ -377,8 +377,8 @@ class Model {
   }
 
   double moving(const Sizes& task, const Blocking& blocking) const {
-    const Operand& columns = operands_[tile_.vector_side];
-    const Operand& rows = operands_[tile_.row_side()];
+    const FactorShape& columns = operands_[tile_.vector_side];
+    const FactorShape& rows = operands_[tile_.row_side()];
     std::vector<int> all(axes_.size());
     std::iota(all.begin(), all.end(), 0);
     const double reading = element_ / memory_bytes_per_cycle / 4;
@@ -402,7 +402,7 @@ class Model {
   const Stage& stage_;
   const tg_target& target_;
   Axes axes_;
-  std::array<Operand, 2> operands_;
+  std::array<FactorShape, 2> operands_;
   double element_;
   double first_cache_;
   double second_cache_;
@@ -429,12 +429,13 @@ Clip find_clip(const Factor::Dim& dim, const Stage& stage, const Axis& row_axis)
   return clip;
 }
 
-std::optional<RegisterTile> choose_register_tile(const Stage& stage, const tg_target& target) {
+std::optional<RegisterTile> choose_register_tile(const Stage& stage, const tg_target& target,
+                                                 std::array<bool, 2> packable, int rank) {
   if (!stage.is_contraction() || stage.reduce_axes.empty() ||
       real(volume(stage.axes)) * real(volume(stage.reduce_axes)) < fewest_terms_to_tile) {
     return std::nullopt;
   }
-  return Model(stage, target).best_tile();
+  return Model(stage, target).best_tile(packable, rank);
 }
 
 Blocking choose_blocking(const Stage& stage, const RegisterTile& tile, const tg_target& target) {

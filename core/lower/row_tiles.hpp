@@ -15,6 +15,7 @@ class RowTiles {
 
   /// They count the tiles.
   const Axes& axes() const { return axes_; }
+  const Sizes& sizes() const { return sizes_; }
   /// One tile of an array that the kernel stores. It is addressed by the whole array's coordinates.
   schedule::Array tile_of(int array) const;
   /// The stages, flattened, for one tile.

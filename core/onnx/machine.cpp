@@ -4,6 +4,7 @@
 
 #include "errors.hpp"
 #include "ops/operator.hpp"
+#include "tg/runtime.hpp"
 
 namespace tg::onnx {
 namespace {
@@ -143,6 +144,7 @@ nn::NamedTensors fold_constants(Definition& definition, Device device, bool trai
     }
   }
   realize(needed);
+  for (const Tensor& constant : needed) keep_packed(constant);
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     definition.constants[parameter_slots[i]] = parameters[i].second;
   }

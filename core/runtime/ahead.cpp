@@ -6,6 +6,7 @@
 #include "graph/strided.hpp"
 #include "runtime/open_device.hpp"
 #include "runtime/parallel.hpp"
+#include "runtime/search.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/stored.hpp"
 
@@ -40,6 +41,7 @@ DetachedGraph detach(std::span<const graph::NodeRef> arguments,
     if (!flat.is<graph::op::Input>()) continue;
     flat.strides = graph::row_major(node->shape).strides;
     flat.held = true;
+    flat.keeps_packed = false;
   }
   auto root = roots.begin();
   for (std::size_t i = 0; i < results.size(); ++i) {
@@ -60,6 +62,7 @@ lower::Plan plan_for(const graph::FlatGraph& graph, const Compiler& compiler) {
       return claims;
     };
   }
+  options.tune = stored_tunings(compiler);
   return lower::make_plan(graph, compiler.target, options);
 }
 

@@ -1,45 +1,10 @@
 #include "runtime/comparison.hpp"
 
 #include "graph/check.hpp"
+#include "runtime/lone_command.hpp"
 #include "runtime/open_device.hpp"
 
 namespace tg::runtime {
-namespace {
-
-/// HostIo would let go of the lock, and another thread could then run this same plan.
-std::vector<std::byte> read_holding_lock(Driver& driver, const Buffer& buffer) {
-  const tg_binding binding = buffer.binding(TG_READ);
-  std::vector<std::byte> bytes(binding.bytes);
-  const tg_command command{.size = sizeof(tg_command),
-                           .kind = TG_COMMAND_DOWNLOAD,
-                           .bindings = &binding,
-                           .binding_count = 1,
-                           .host = bytes.data()};
-  driver.wait(driver.submit({&command, 1}, 0));
-  return bytes;
-}
-
-void dispatch(Driver& driver, const lower::Step& step, tg_program* program,
-              std::span<const std::shared_ptr<Buffer>> buffers,
-              std::span<const std::uint64_t> parameters) {
-  std::vector<tg_binding> bindings;
-  for (const int slot : step.slots) {
-    bindings.push_back(buffers[slot]->binding(step.kernel.binding_access[bindings.size()]));
-  }
-  std::vector<std::uint64_t> scalars;
-  for (const int parameter : step.parameters) scalars.push_back(parameters[parameter]);
-  const tg_command command{.size = sizeof(tg_command),
-                           .kind = TG_COMMAND_DISPATCH,
-                           .bindings = bindings.data(),
-                           .scalars = scalars.data(),
-                           .binding_count = static_cast<std::uint32_t>(bindings.size()),
-                           .scalar_count = static_cast<std::uint32_t>(scalars.size()),
-                           .program = program,
-                           .grid = {step.grid[0], step.grid[1], step.grid[2]}};
-  driver.wait(driver.submit({&command, 1}, 0));
-}
-
-}  // namespace
 
 Comparison::Comparison(OpenDevice& device, std::vector<lower::Twin> twins)
     : device_(device), twins_(std::move(twins)) {
@@ -96,7 +61,7 @@ Contents Comparison::run_reference(std::size_t twin, const Contents& inputs,
   }
   const std::vector<lower::Step>& steps = twins_[twin].steps;
   for (std::size_t i = 0; i < steps.size(); ++i) {
-    dispatch(reference.driver, steps[i], programs_[twin][i]->handle, buffers, parameters);
+    run_alone(reference.driver, steps[i], programs_[twin][i]->handle, buffers, parameters);
   }
   Contents outputs(operands.size());
   for (std::size_t i = 0; i < operands.size(); ++i) {

@@ -4,6 +4,8 @@
 
 #include <memory>
 
+#include <vector>
+
 namespace tg::runtime {
 
 Digest digest(std::string_view bytes) {
@@ -20,6 +22,12 @@ Digest digest_joined(std::string_view first, std::string_view second) {
     XXH3_128bits_update(state.get(), part.data(), part.size());
   const XXH128_hash_t hash = XXH3_128bits_digest(state.get());
   return {hash.high64, hash.low64};
+}
+
+Digest digest_all(std::initializer_list<std::string_view> parts) {
+  std::vector<Digest> digests;
+  for (const std::string_view part : parts) digests.push_back(digest(part));
+  return digest(bytes_of(digests.data(), digests.size()));
 }
 
 std::uint64_t hash_words(std::span<const std::uint64_t> words) {

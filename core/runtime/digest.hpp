@@ -3,6 +3,7 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <string_view>
 
@@ -19,6 +20,9 @@ struct Digest {
 Digest digest(std::string_view bytes);
 /// That of the one followed by the other.
 Digest digest_joined(std::string_view first, std::string_view second);
+
+/// That of the list, whose parts stay apart.
+Digest digest_all(std::initializer_list<std::string_view> parts);
 
 /// For hash tables.
 std::uint64_t hash_words(std::span<const std::uint64_t> words);

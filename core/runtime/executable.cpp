@@ -4,7 +4,9 @@
 
 #include "graph/check.hpp"
 #include "runtime/debug.hpp"
+#include "runtime/lone_command.hpp"
 #include "runtime/open_device.hpp"
+#include "runtime/search.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/smaller_target.hpp"
 #include "runtime/status.hpp"
@@ -32,10 +34,12 @@ void check_overwrites(const graph::FlatGraph& graph, const lower::Plan& plan) {
 
 }  // namespace
 
-Executable::Executable(OpenDevice& device, const graph::FlatGraph& graph, bool fuse,
+Executable::Executable(OpenDevice& device, const graph::FlatGraph& graph,
+                       std::span<const std::uint64_t> parameters, bool fuse,
                        std::unique_lock<std::mutex>& lock)
     : device_(device), replayer_(device.driver) {
-  lower::Options options{fuse, logs(Level::Structured)};
+  lower::Options options{fuse, logs(Level::Structured) || profile::shows_plans()};
+  options.tune = searched_tunings(device, parameters, lock);
   if (device.reference) options.reference = &device.reference->driver.info().target;
   std::vector<ProgramRef> claimed;  // Keeps them loaded until the plan asks for them.
   if (device.driver.can_claim()) {
@@ -51,6 +55,7 @@ Executable::Executable(OpenDevice& device, const graph::FlatGraph& graph, bool f
   }
   lower::Plan plan = plan_and_load(graph, options, lock);
   if (device.reference) comparison_ = std::make_unique<Comparison>(device, std::move(plan.twins));
+  shown_ = profile::show(device.driver.name(), graph, plan.steps, programs_);
   take(std::move(plan));
   ++device.counts.plans_made;
 }
@@ -63,6 +68,7 @@ Executable::Executable(OpenDevice& device, lower::Plan plan, std::vector<Program
 void Executable::take(lower::Plan plan) {
   write_commands(plan.steps);
   slots_ = std::move(plan.slots);
+  packs_ = std::move(plan.packs);
   // Kernels run one after another, so they share a workspace.
   std::uint64_t workspace_bytes = 0;
   for (const lower::Step& step : plan.steps) {
@@ -84,13 +90,16 @@ lower::Plan Executable::plan_and_load(const graph::FlatGraph& graph, lower::Opti
     lower::Plan plan;
     {
       const Unlocked unlocked(lock);
+      const profile::Span span("plan");
       plan = lower::make_plan(graph, target, options);
       check_overwrites(graph, plan);
     }
     try {
       programs_ = device_.programs.get(plan.steps, lock);
+      pack_programs_ = device_.programs.get(plan.packs, lock);
       return plan;
     } catch (const Refusal& refusal) {
+      options.tune = {};
       if (!shrink(target, *refusal.kernel)) {
         if (!options.fuse) fail("{}, even in its smallest schedule", refusal.what());
         options.fuse = false;
@@ -136,6 +145,21 @@ std::shared_ptr<Buffer> Executable::acquire(const lower::Slot& slot) {
   return device_.pool.acquire(slot.bytes);
 }
 
+std::shared_ptr<Buffer> Executable::packed_copy(const Stored& weight, const lower::Slot& slot,
+                                                std::size_t pack) {
+  constexpr std::size_t most_copies = 3;
+  const ProgramRef& maker = pack_programs_[pack];
+  const auto known = std::ranges::find(weight.packed, maker, &PackedCopy::maker);
+  if (known != weight.packed.end()) return known->buffer;
+  if (weight.packed.size() == most_copies) weight.packed.erase(weight.packed.begin());
+  weight.buffer->refuse_if_spoiled();
+  const std::array buffers{weight.buffer, device_.pool.acquire(slot.bytes)};
+  run_alone(device_.driver, packs_[pack], maker->handle, buffers, {});
+  ++device_.counts.kernels_launched;
+  weight.packed.push_back({maker, buffers[1]});
+  return buffers[1];
+}
+
 void Executable::bind_workspace() {
   for (tg_command& command : commands_) {
     const std::uint64_t bytes = command.workspace.bytes;
@@ -153,7 +177,7 @@ void Executable::submit(std::span<const std::uint64_t> parameters) {
   for (std::size_t i = 0; i < scalars_.size(); ++i) scalars_[i] = parameters[scalar_parameters_[i]];
   if (has_workspace_) bind_workspace();
 
-  const bool singly = logs(Level::Launches) || comparison_;
+  const bool singly = logs(Level::Launches) || comparison_ || profile::is_on();
   try {
     if (singly) {
       run_each(parameters);
@@ -176,6 +200,7 @@ void Executable::run_each(std::span<const std::uint64_t> parameters) {
     const Launch launch{programs_[i]->name, costs_[i].flops, costs_[i].bytes,
                         device_.driver.run_timed(commands_[i])};
     log_launch(device_.driver, device_.counts.kernels_launched + i + 1, launch);
+    profile::add_launch(device_.driver.name(), launch, shown_.get(), i);
     total.flops += launch.flops;
     total.bytes += launch.bytes;
     total.seconds += launch.seconds;

@@ -9,6 +9,7 @@
 #include "graph/flat_graph.hpp"
 #include "lower/plan.hpp"
 #include "runtime/comparison.hpp"
+#include "runtime/profile.hpp"
 #include "runtime/programs.hpp"
 #include "runtime/replayer.hpp"
 #include "runtime/stored.hpp"
@@ -21,8 +22,10 @@ class OpenDevice;
 /// needs the device's lock.
 class Executable {
  public:
-  /// Plans and compiles, and lets go of the device's `lock` meanwhile.
-  Executable(OpenDevice& device, const graph::FlatGraph& graph, bool fuse,
+  /// Plans and compiles, and lets go of the device's `lock` meanwhile. A search times kernels with
+  /// these `parameters`.
+  Executable(OpenDevice& device, const graph::FlatGraph& graph,
+             std::span<const std::uint64_t> parameters, bool fuse,
              std::unique_lock<std::mutex>& lock);
   /// For a plan that is ready, with a program for each step.
   Executable(OpenDevice& device, lower::Plan plan, std::vector<ProgramRef> programs);
@@ -33,12 +36,15 @@ class Executable {
 
   /// Submits the plan as one batch. `input(node)` gives the Stored of an Input, and
   /// `output(node, stored)` is then called for each result, sources first.
-  template <typename Input, typename Output>
-  void run(std::span<const std::uint64_t> parameters, const Input& input, const Output& output) {
+  template <typename Find, typename Publish>
+  void run(std::span<const std::uint64_t> parameters, const Find& input, const Publish& output) {
     const ClearOnExit release{buffers_};
+    std::size_t pack = 0;
     for (const lower::Slot& slot : slots_) {
-      const bool is_input = slot.kind == lower::Slot::Kind::Input;
-      buffers_.push_back(is_input ? input(slot.node).buffer : acquire(slot));
+      using enum lower::Slot::Kind;
+      buffers_.push_back(slot.kind == Input    ? input(slot.node).buffer
+                         : slot.kind == Packed ? packed_copy(input(slot.node), slot, pack++)
+                                               : acquire(slot));
     }
     // From the submit on, inputs may be overwritten, so nothing that can fail comes after it.
     const ClearOnExit forget{stored_};
@@ -63,13 +69,15 @@ class Executable {
     std::int64_t bytes;
   };
 
-  /// Sets `programs_`. While the device refuses a kernel, it plans for ever smaller Targets, and
+  /// Sets the programs. While the device refuses a kernel, it plans for ever smaller Targets, and
   /// then does the same with no fusion.
   lower::Plan plan_and_load(const graph::FlatGraph& graph, lower::Options options,
                             std::unique_lock<std::mutex>& lock);
   void take(lower::Plan plan);
   void write_commands(const std::vector<lower::Step>& steps);
   std::shared_ptr<Buffer> acquire(const lower::Slot& slot);
+  std::shared_ptr<Buffer> packed_copy(const Stored& weight, const lower::Slot& slot,
+                                      std::size_t pack);
   void bind_workspace();
   void submit(std::span<const std::uint64_t> parameters);
   void run_each(std::span<const std::uint64_t> parameters);
@@ -81,6 +89,10 @@ class Executable {
   std::vector<lower::Result> results_;
   std::vector<ProgramRef> programs_;
   std::vector<Cost> costs_;
+  std::vector<lower::Step> packs_;
+  std::vector<ProgramRef> pack_programs_;
+  /// Null unless VIZ shows it.
+  std::shared_ptr<profile::ShownPlan> shown_;
   /// It ends before the programs that its graph uses.
   Replayer replayer_;
   std::unique_ptr<Comparison> comparison_;

@@ -97,6 +97,9 @@ void release_imports() noexcept {
 std::optional<ForeignMemory> export_buffer(const graph::Node& node, bool on_host) {
   OpenDevice& device = node.device.impl();
   const auto lock = device.lock();
+  // From now on its value may change unseen.
+  node.stored->keeps_packed = false;
+  node.stored->packed.clear();
   const Buffer& buffer = *node.stored->buffer;
   const auto native =
       on_host ? std::nullopt : device.driver.export_memory(buffer.binding(0).buffer);

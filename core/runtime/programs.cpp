@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
-#include <initializer_list>
 
 #include "runtime/debug.hpp"
 #include "runtime/disk_cache.hpp"
 #include "runtime/parallel.hpp"
+#include "runtime/profile.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/unlocked.hpp"
 #include "tg/error.hpp"
@@ -18,11 +18,7 @@ namespace {
 /// Programs that may be loaded before those of evicted plans are looked for.
 constexpr std::size_t sweep_period = 1024;
 
-Digest digest_all(std::initializer_list<std::string_view> parts) {
-  std::vector<Digest> digests;
-  for (const std::string_view part : parts) digests.push_back(digest(part));
-  return digest(bytes_of(digests.data(), digests.size()));
-}
+bool wants_source() { return logs(Level::Source) || profile::shows_plans(); }
 
 /// A file of the disk cache holds the claim, and then the blob.
 std::string to_file(const Compiled& compiled) {
@@ -64,7 +60,7 @@ std::vector<ProgramRef> ProgramCache::get(std::span<const lower::Step> steps,
   std::map<Digest, ProgramRef> needed;
   std::vector<Job> jobs;
   for (const lower::Step& step : steps) {
-    const Digest key = keys.emplace_back(key_of(step));
+    const Digest key = keys.emplace_back(digest_step(step, compiler_));
     if (const auto refused = refusals_.find(key); refused != refusals_.end())
       throw Refusal(refused->second, step.kernel);
     if (const auto known = programs_.find(key); known != programs_.end()) {
@@ -76,7 +72,7 @@ std::vector<ProgramRef> ProgramCache::get(std::span<const lower::Step> steps,
   if (!jobs.empty()) {
     const Unlocked unlocked(lock);
     // The disk keeps no source or assembly.
-    const bool may_read_disk = !logs(Level::Source);
+    const bool may_read_disk = !wants_source();
     in_parallel(jobs.size(), [&](std::size_t i) { build(jobs[i], may_read_disk); });
   }
   for (Job& job : jobs) needed[job.key] = load(job, lock);
@@ -102,16 +98,17 @@ void ProgramCache::close() {
   refusals_.clear();
 }
 
-Digest ProgramCache::key_of(const lower::Step& step) const {
+Digest digest_step(const lower::Step& step, const Digest& seed) {
   const ir::Kernel& kernel = step.kernel;
   const auto all = [](const auto& values) { return bytes_of(values.data(), values.size()); };
-  return digest_all({bytes_of(&compiler_), kernel.name, all(kernel.insts), all(kernel.table),
+  return digest_all({bytes_of(&seed), kernel.name, all(kernel.insts), all(kernel.table),
                      all(kernel.binding_access), bytes_of(&kernel.scalar_count),
                      all(kernel.group_size), bytes_of(&kernel.form), step.language, step.source});
 }
 
 void ProgramCache::build(Job& job, bool may_read_disk) const {
   const auto start = std::chrono::steady_clock::now();
+  const profile::Span span("compile", job.step->kernel.name);
   std::optional<DiskCache> disk;
   if (const auto folder = settings::cache_dir()) disk.emplace(*folder);
   const auto file = disk && may_read_disk ? disk->read(job.key) : std::nullopt;
@@ -119,8 +116,7 @@ void ProgramCache::build(Job& job, bool may_read_disk) const {
   job.from_disk = job.compiled.has_value();
   if (!job.from_disk) {
     try {
-      job.compiled =
-          driver_.compiler().compile(*job.step, logs(Level::Source), logs(Level::Assembly));
+      job.compiled = driver_.compiler().compile(*job.step, wants_source(), logs(Level::Assembly));
     } catch (const TooFewResources& error) {
       job.refusal = error.what();
     }
@@ -139,7 +135,7 @@ ProgramRef ProgramCache::load(Job& job, std::unique_lock<std::mutex>& lock) {
     const Compiled& compiled = *job.compiled;
     try {
       const Program program{driver_.load(compiled.blob, job.step->kernel), job.step->kernel.name,
-                            compiled.claim};
+                            compiled.claim, compiled.source};
       programs_.emplace(job.key, std::make_shared<const Program>(program));
     } catch (const TooFewResources& error) {
       job.refusal = error.what();

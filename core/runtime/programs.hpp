@@ -21,8 +21,13 @@ struct Program {
   std::string name;
   /// Of a structured kernel.
   tg_claim claim{};
+  /// Only if it was asked for.
+  std::string source;
 };
 using ProgramRef = std::shared_ptr<const Program>;
+
+/// Stands for the step's kernel, and for all that `seed` does.
+Digest digest_step(const lower::Step& step, const Digest& seed);
 
 /// The device has too few resources for a scheduled kernel.
 class Refusal : public Error {
@@ -51,7 +56,6 @@ class ProgramCache {
  private:
   struct Job;
 
-  Digest key_of(const lower::Step& step) const;
   void build(Job& job, bool may_read_disk) const;
   ProgramRef load(Job& job, std::unique_lock<std::mutex>& lock);
   void unload_unused();

@@ -37,7 +37,9 @@ void run_on(Device handle, std::span<const NodeRef> roots, std::vector<Transfer>
     }
     // Other threads may store some of the nodes while this compiles, so look again afterwards.
     Key key = snapshot.key();
-    auto executable = std::make_unique<Executable>(device, snapshot.flatten(), fuse, lock);
+    const std::vector parameters(snapshot.parameters().begin(), snapshot.parameters().end());
+    auto executable =
+        std::make_unique<Executable>(device, snapshot.flatten(), parameters, fuse, lock);
     device.plans.insert(std::move(key), fuse, std::move(executable));
   }
 }
@@ -180,6 +182,11 @@ void realize(std::span<const NodeRef> roots) {
 }
 
 bool is_stored(const Node& node) { return node.published.load(std::memory_order_acquire); }
+
+void keep_packed(const Node& node) {
+  const auto lock = node.device.impl().lock();
+  node.stored->keeps_packed = true;
+}
 
 void download(const NodeRef& node, std::span<std::byte> out) {
   realize({&node, 1});

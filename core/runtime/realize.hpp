@@ -17,6 +17,9 @@ void realize(std::span<const graph::NodeRef> roots);
 
 bool is_stored(const graph::Node& node);
 
+/// Lets kernels keep copies of a stored node's value, for as long as it lives.
+void keep_packed(const graph::Node& node);
+
 /// Realizes the node, waits, and copies out its elements densely in row-major order, with symbolic
 /// sizes at their present values. Throws if this thread's work used an index out of range.
 void download(const graph::NodeRef& node, std::span<std::byte> out);

@@ -1,5 +1,11 @@
 #include "runtime/settings.hpp"
 
+#ifdef _WIN32
+#include <io.h>
+#else
+#include <unistd.h>
+#endif
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -19,6 +25,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int max_threads = 4096;
+constexpr int widest_beam = 64;
+constexpr double longest_search = 3600;
 constexpr int unread = -1;
 #ifdef _WIN32
 constexpr char path_separator = ';';
@@ -43,6 +51,9 @@ struct Calls {
   std::optional<int> threads;
   std::optional<std::vector<std::string>> plugin_path;
   std::optional<std::string> cache_dir;
+  std::optional<int> beam;
+  std::optional<double> beam_seconds;
+  std::optional<std::string> schedules;
   LogCallback log;
 };
 
@@ -94,18 +105,24 @@ void warn_foreign(std::atomic<bool>& warned, std::string_view name, std::string_
                   name, value));
 }
 
-int read_debug() {
-  if (const auto level = get(&Calls::debug)) return *level;
-  if (const auto text = variable("TG_DEBUG")) {
+/// A number from TG_NAME, or from a bare NAME unless that seems meant for another program.
+int read_level(std::optional<int> Calls::* call, const std::string& name, std::string_view meaning,
+               std::atomic<bool>& warned) {
+  if (const auto level = get(call)) return *level;
+  if (const auto text = variable(("TG_" + name).c_str())) {
     if (const auto level = parse_count(*text)) return *level;
-    fail("TG_DEBUG={} is not a level from 0 to 7", *text);
+    fail("TG_{}={} is not {}", name, *text, meaning);
   }
-  if (const auto text = variable("DEBUG")) {
+  if (const auto text = variable(name.c_str())) {
     if (const auto level = parse_count(*text)) return *level;
-    static std::atomic<bool> warned = false;
-    warn_foreign(warned, "DEBUG", *text);
+    warn_foreign(warned, name, *text);
   }
   return 0;
+}
+
+int read_debug() {
+  static std::atomic<bool> warned = false;
+  return read_level(&Calls::debug, "DEBUG", "a level from 0 to 7", warned);
 }
 
 bool read_switch(std::optional<bool> Calls::* call, const char* name) {
@@ -214,6 +231,35 @@ std::string settings::compare() {
   return get(&Calls::compare).value_or(variable("TG_COMPARE").value_or(""));
 }
 
+int settings::beam() {
+  static std::atomic<bool> warned = false;
+  return std::min(read_level(&Calls::beam, "BEAM", "a count", warned), widest_beam);
+}
+
+double settings::beam_seconds() {
+  if (const auto seconds = get(&Calls::beam_seconds)) return *seconds;
+  const std::string text = variable("TG_BEAM_SECONDS").value_or("2");
+  double seconds = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
+  if (error != std::errc() || *end != '\0' || !(seconds > 0 && seconds <= longest_search))
+    fail("TG_BEAM_SECONDS={} is not a time above 0 and up to {}", text, longest_search);
+  return seconds;
+}
+
+std::string settings::schedules() {
+  return get(&Calls::schedules).value_or(variable("TG_SCHEDULES").value_or(""));
+}
+
+std::string settings::trace() { return variable("TG_TRACE").value_or(""); }
+
+std::string settings::viz() {
+  // A bare VIZ may be another program's, so it names no file.
+  const std::string text = variable("TG_VIZ").value_or(variable("VIZ") == "1" ? "1" : "0");
+  return text == "0" ? "" : text == "1" ? "tg-viz.html" : text;
+}
+
+bool settings::shows_progress() { return !get(&Calls::log) && isatty(fileno(stderr)) != 0; }
+
 void settings::set_validate(bool validate) { set(&Calls::validate, validate); }
 void settings::set_compare(std::string dev) { set(&Calls::compare, std::move(dev)); }
 
@@ -244,6 +290,20 @@ void set_threads(int count) {
   }
   runtime::set(&Calls::threads, count);
 }
+
+void set_beam(int width) {
+  if (width < 0) fail("set_beam: the width is {}, below 0", width);
+  runtime::set(&Calls::beam, width);
+}
+
+void set_beam_seconds(double seconds) {
+  if (!(seconds > 0 && seconds <= runtime::longest_search))
+    fail("set_beam_seconds: {} is not a time above 0 and up to {}", seconds,
+         runtime::longest_search);
+  runtime::set(&Calls::beam_seconds, seconds);
+}
+
+void set_schedules(std::string path) { runtime::set(&Calls::schedules, std::move(path)); }
 
 void set_jit_check(bool check) {
   runtime::set(&Calls::jit_check, check);

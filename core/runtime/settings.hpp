@@ -42,6 +42,15 @@ bool validate();
 /// The DEV string of the device to compare with, or empty.
 std::string compare();
 
+int beam();
+double beam_seconds();
+/// Each is empty if the user named no such file.
+std::string schedules();
+std::string trace();
+std::string viz();
+/// Whether progress may be drawn: stderr is a terminal, and no callback takes the messages.
+bool shows_progress();
+
 void set_validate(bool validate);
 void set_compare(std::string dev);
 

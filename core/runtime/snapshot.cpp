@@ -125,6 +125,7 @@ void Snapshot::encode(Entry& entry, bool general) {
   encode(node.shape);
   if (node.stored) {
     if (general) return;
+    key_.push_back(std::uint64_t{node.stored->keeps_packed});
     for (const std::int64_t stride : node.stored->strides) key_.push_back(stride);
     return;
   }
@@ -186,6 +187,7 @@ graph::FlatGraph Snapshot::flatten() const {
     if (node.stored) {
       flat.op = op::Input{};
       flat.strides = node.stored->strides;
+      flat.keeps_packed = node.stored->keeps_packed;
       continue;
     }
     flat.op = node.op;

@@ -26,8 +26,8 @@ class Snapshot {
   /// Walks from those of the roots that are lazy and on the device. If it meets lazy Copies from
   /// other devices, it adds them to `transfers` and returns false.
   bool take(std::span<const graph::NodeRef> roots, Device device, std::vector<Transfer>& transfers);
-  /// Leaves out of the key what may differ when the graph runs on other inputs: their strides, and
-  /// what is held.
+  /// Leaves out of the key what may differ when the graph runs on other inputs: their strides,
+  /// whether they keep packed copies, and what is held.
   void generalize();
 
   bool empty() const { return entries_.empty(); }

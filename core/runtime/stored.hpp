@@ -9,11 +9,23 @@
 
 namespace tg::runtime {
 
+struct Program;
+
+/// A value in the layout that one kernel makes of it.
+struct PackedCopy {
+  std::shared_ptr<const Program> maker;
+  std::shared_ptr<Buffer> buffer;
+};
+
 /// Where a node's value is, or will be once the buffer's ticket is complete.
 struct Stored {
   std::shared_ptr<Buffer> buffer;
   /// Elements between neighbours along each dimension.
   std::vector<std::int64_t> strides;
+  /// Set by tg::keep_packed. It and the copies, of which the latest is last, need the device's
+  /// lock.
+  bool keeps_packed = false;
+  mutable std::vector<PackedCopy> packed;
 };
 
 /// Gives the node its value, and lets go of its sources. It needs the lock of the node's device,

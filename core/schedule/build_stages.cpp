@@ -281,7 +281,10 @@ class StageBuilder {
 };
 
 Array array_of(const FlatNode& node) {
-  Array array{.dtype = node.dtype, .strides = node.strides, .root = node.root};
+  Array array{.dtype = node.dtype,
+              .strides = node.strides,
+              .root = node.root,
+              .keeps_packed = node.keeps_packed};
   for (const Extent& extent : node.shape) array.shape.push_back(extent.max);
   if (!node.is<op::Input>()) {
     std::vector<int> order(node.shape.size());

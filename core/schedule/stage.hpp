@@ -123,6 +123,8 @@ struct Array {
   Index origin;
   /// The caller reads it, in row-major order.
   bool root = false;
+  /// As graph::FlatNode::keeps_packed.
+  bool keeps_packed = false;
 
   std::int64_t bytes() const;
   Index address(const std::vector<Index>& coordinates) const;

@@ -9,6 +9,7 @@
 #include "runtime/realize.hpp"
 #include "tensor/capture.hpp"
 #include "tensor/impl.hpp"
+#include "tg/runtime.hpp"
 
 namespace tg {
 namespace pending {
@@ -102,6 +103,13 @@ void realize(const std::vector<Tensor>& tensors) {
     if (!is_pinned(tensor)) roots.push_back(storage_of(tensor));
   }
   pending::submit(std::move(roots));
+}
+
+void keep_packed(const Tensor& weight) {
+  if (is_pinned(weight) || capture_observer) return;
+  const graph::NodeRef node = storage_of(weight);
+  pending::submit({node});
+  runtime::keep_packed(*node);
 }
 
 void synchronize() {

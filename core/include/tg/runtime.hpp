@@ -14,6 +14,8 @@ struct tg_plugin;
 
 namespace tg {
 
+class Tensor;
+
 /// DEBUG: 1 devices, 2 each launch with its time, and for each new kernel 3 its schedule,
 /// 4 its source, 5 its structured form, 6 its IR, 7 its assembly.
 TG_API void set_debug(int level);
@@ -35,7 +37,27 @@ TG_API void set_validate(bool validate);
 /// string turns that off. It throws if a device is open.
 TG_API void set_compare(std::string dev);
 
-/// When false, DEV, DEBUG and the TG_ variables are ignored.
+/// BEAM: times other schedules of each new kernel, keeping this many at each turn, and stores the
+/// fastest. 0 does not search.
+TG_API void set_beam(int width);
+/// TG_BEAM_SECONDS: the search of one kernel stops after this long. The default is 2.
+TG_API void set_beam_seconds(double seconds);
+/// TG_SCHEDULES: the file in which searches keep their results. A file that is named is used
+/// without a search too. With an empty path, it is in the cache's folder.
+TG_API void set_schedules(std::string path);
+/// TG_TRACE: records a timeline for Perfetto. The file is written when the process ends, or when
+/// this is called again; an empty path records nothing.
+TG_API void set_trace(const std::string& path);
+/// VIZ: likewise, for a page that shows the graphs that are planned from now on, their kernels and
+/// their times.
+TG_API void set_viz(const std::string& path);
+
+/// Realizes a weight, and lets products keep copies of it in the layouts that they read fastest,
+/// until it is changed or dropped. That takes its size again, and up to three times if it is used
+/// in many shapes. It does nothing under `jit`, or to memory that is shared with other code.
+TG_API void keep_packed(const Tensor& weight);
+
+/// When false, DEV, DEBUG, BEAM, VIZ and the TG_ variables are ignored.
 TG_API void set_use_environment(bool use);
 /// When false, no kernel is read from the disk or written to it.
 TG_API void set_use_disk(bool use);

@@ -65,6 +65,12 @@ TEST_CASE("A plain struct trains, saves and loads") {
                         ContainsSubstring(R"("spare" is not in)"));
 }
 
+TEST_CASE("Options take their one list in braces, as PyTorch's do") {
+  CHECK(nn::LayerNorm(nn::LayerNormOptions({8}).eps(1e-6))->weight.numel() == 8);
+  CHECK(nn::RMSNorm(nn::RMSNormOptions({2, 4}))->weight.numel() == 8);
+  CHECK(nn::MaxPool2d(nn::MaxPoolOptions({3, 2}))(ones({1, 1, 6, 6})).numel() == 6);
+}
+
 TEST_CASE("Initialisers have the deviations of their papers") {
   const OnDevice device("CPU");
   manual_seed(0);

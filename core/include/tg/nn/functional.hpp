@@ -85,6 +85,7 @@ inline Tensor dropout2d(const Tensor& input, const DropoutFuncOptions& options =
 
 struct PadFuncOptions {
   explicit PadFuncOptions(IntArrayRef pad) : pad_(std::move(pad)) {}
+  TG_FROM_LIST(PadFuncOptions);
   TG_OPTION(IntArrayRef, pad);
   TG_OPTION(std::string, mode, "constant");
   TG_OPTION(double, value, 0);
@@ -111,6 +112,7 @@ TG_API Tensor embedding(const Tensor& input, const Tensor& weight,
 struct LayerNormFuncOptions {
   explicit LayerNormFuncOptions(IntArrayRef normalized_shape)
       : normalized_shape_(std::move(normalized_shape)) {}
+  TG_FROM_LIST(LayerNormFuncOptions);
   TG_OPTION(IntArrayRef, normalized_shape);
   TG_OPTION(Tensor, weight);
   TG_OPTION(Tensor, bias);

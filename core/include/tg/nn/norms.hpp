@@ -32,6 +32,7 @@ TG_SPATIAL_MODULES(BatchNorm, BatchNormBase, BatchNormOptions);
 struct LayerNormOptions {
   explicit LayerNormOptions(IntArrayRef normalized_shape)
       : normalized_shape_(std::move(normalized_shape)) {}
+  TG_FROM_LIST(LayerNormOptions);
   TG_OPTION(IntArrayRef, normalized_shape);
   TG_OPTION(double, eps, 1e-5);
   TG_OPTION(bool, elementwise_affine, true);
@@ -72,6 +73,7 @@ TG_MODULE(GroupNorm);
 struct RMSNormOptions {
   explicit RMSNormOptions(IntArrayRef normalized_shape)
       : normalized_shape_(std::move(normalized_shape)) {}
+  TG_FROM_LIST(RMSNormOptions);
   TG_OPTION(IntArrayRef, normalized_shape);
   TG_OPTION(std::optional<double>, eps, std::nullopt);
   TG_OPTION(bool, elementwise_affine, true);

@@ -75,6 +75,7 @@ TG_SPATIAL_MODULES(ConvTranspose, ConvTransposeBase, ConvOptions);
 struct MaxPoolOptions {
   explicit MaxPoolOptions(const IntArrayRef& kernel_size, const IntArrayRef& stride = {})
       : kernel_size_(kernel_size), stride_(stride.empty() ? kernel_size : stride) {}
+  TG_FROM_LIST(MaxPoolOptions);
   TG_OPTION(IntArrayRef, kernel_size);
   TG_OPTION(IntArrayRef, stride);
   TG_OPTION(IntArrayRef, padding, 0);
@@ -85,6 +86,7 @@ struct MaxPoolOptions {
 struct AvgPoolOptions {
   explicit AvgPoolOptions(const IntArrayRef& kernel_size, const IntArrayRef& stride = {})
       : kernel_size_(kernel_size), stride_(stride.empty() ? kernel_size : stride) {}
+  TG_FROM_LIST(AvgPoolOptions);
   TG_OPTION(IntArrayRef, kernel_size);
   TG_OPTION(IntArrayRef, stride);
   TG_OPTION(IntArrayRef, padding, 0);
@@ -95,11 +97,13 @@ struct AvgPoolOptions {
 
 struct AdaptiveAvgPoolOptions {
   explicit AdaptiveAvgPoolOptions(IntArrayRef output_size) : output_size_(std::move(output_size)) {}
+  TG_FROM_LIST(AdaptiveAvgPoolOptions);
   TG_OPTION(IntArrayRef, output_size);
 };
 
 struct AdaptiveMaxPoolOptions {
   explicit AdaptiveMaxPoolOptions(IntArrayRef output_size) : output_size_(std::move(output_size)) {}
+  TG_FROM_LIST(AdaptiveMaxPoolOptions);
   TG_OPTION(IntArrayRef, output_size);
 };
 
