@@ -182,6 +182,7 @@ std::vector<Dispatch> make_dispatches(schedule::Kernel kernel, Program& program,
   std::vector<Dispatch> dispatches;
   std::optional<Stage> next = std::move(kernel.stages.front());
   flatten(*next, program);
+  if (next->is_contraction()) simplify_contraction(*next, program);
   for (bool joins = false; next; joins = true) {
     Part part{std::move(*next)};
     part.tile =

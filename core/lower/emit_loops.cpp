@@ -60,12 +60,7 @@ class LoopEmitter {
     return std::span(axes).first(axes.size() - without);
   }
 
-  /// The lanes below `count`.
-  Value first_lanes(Value count) {
-    const Value clamped = builder_.apply(TG_OP_MIN, count, emitter_.integer(plan_.lanes));
-    return builder_.apply(TG_OP_LT, builder_.iota(DType::Int32, plan_.lanes),
-                          builder_.cast(clamped, DType::Int32));
-  }
+  Value first_lanes(Value count) { return emitter_.first_lanes(count, plan_.lanes); }
 
   Value remaining(Value count, Value start) {
     return start ? builder_.apply(TG_OP_SUB, count, start) : count;

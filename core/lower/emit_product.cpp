@@ -13,6 +13,20 @@ Source substituted(const Source& source, const Substitution& substitution) {
   return {source.array, source.address.substituted(substitution)};
 }
 
+/// Whether the epilogue is short enough to repeat for each vector of a tile, and moves whole
+/// vectors.
+bool finishes_in_registers(const Stage& stage, const RegisterTile& tile) {
+  constexpr std::int64_t longest_repeated_epilogue = 10;
+  const Axis& axis = stage.axes[tile.vector_axis];
+  return !tune("NODIRECT") && stage.lookups.empty() &&
+         cost(stage.epilogue()) + std::ssize(stage.stores) <= longest_repeated_epilogue &&
+         std::ranges::all_of(accesses(stage), [&](const Access& access) {
+           const Index& address = access.coordinates[0];
+           return access.in_body || is_consecutive(address, axis) ||
+                  (!access.is_store && !address.uses(axis.variable));
+         });
+}
+
 /// The register tiles of one strip.
 class StripEmitter {
  public:
@@ -27,13 +41,17 @@ class StripEmitter {
     for (const int axis : reduce_order) reduce_axes_.push_back(all[axis]);
   }
 
-  void emit(const Source& columns, const Source& rows, const Source& sums, bool adds) {
+  /// With no place for the `sums`, each tile's go straight through the epilogue.
+  void emit(const Source& columns, const Source& rows, const Source* sums, bool adds) {
     Axis lanes = strip_.axes[tile_.vector_axis];
     Substitution to_panel;
     const Axis panels = cut(lanes, tile_.width(), emitter_.program().variable_count++, to_panel);
+    epilogue_ = {.stores = strip_.stores};
+    epilogue_.substitute(to_panel);
+    lanes_ = lanes;
     to_panel[lanes.variable] = panels.index() * tile_.width();
     columns_ = substituted(columns, to_panel);
-    sums_ = substituted(sums, to_panel);
+    if (sums != nullptr) sums_ = substituted(*sums, to_panel);
     rows_ = rows;
     adds_ = adds;
 
@@ -45,8 +63,8 @@ class StripEmitter {
       (strip_.factors[tile_.vector_side].uses(strip_.axes[axis].variable) ? outer : inner)
           .push_back(strip_.axes[axis]);
     }
-    outer.push_back(panels);
-    outer.insert(outer.end(), inner.begin(), inner.end());
+    (tune("ROWOUTER") ? panels_ : outer).push_back(panels);
+    append(outer, inner);
     emitter_.loops(outer, [&] { sweep_rows(); });
   }
 
@@ -87,6 +105,10 @@ class StripEmitter {
   }
 
   void register_tile(Value start, int height) {
+    emitter_.loops(panels_, [&] { one_tile(start, height); });
+  }
+
+  void one_tile(Value start, int height) {
     const DType dtype = strip_.factors[0].value->dtype;
     std::vector<Value> sums(static_cast<std::size_t>(height) * tile_.vectors);
     for (Value& sum : sums)
@@ -110,18 +132,31 @@ class StripEmitter {
     }
     for (int i = 0; i < conditions + std::ssize(reduce_axes_); ++i) builder_.end();
 
-    const Value memory = emitter_.memory(sums_.array);
+    for (Value& total : sums) total = builder_.get(total);
     sum = sums.begin();
     for (int row = 0; row < height; ++row) {
       emitter_.bind(row_axis_.variable, start, row);
-      for (int vector = 0; vector < tile_.vectors; ++vector) {
-        const Value place = address(sums_, vector);
-        Value value = builder_.get(*sum++);
-        if (adds_)
-          value = builder_.apply(TG_OP_ADD, builder_.load(memory, place, tile_.lanes), value);
-        builder_.store(memory, place, value);
-      }
+      for (int vector = 0; vector < tile_.vectors; ++vector)
+        sums_ ? keep(*sum++, *sums_, vector) : finish(*sum++, vector);
     }
+  }
+
+  void keep(Value sum, const Source& sums, int vector) {
+    const Value memory = emitter_.memory(sums.array);
+    const Value place = address(sums, vector);
+    if (adds_) sum = builder_.apply(TG_OP_ADD, builder_.load(memory, place, tile_.lanes), sum);
+    builder_.store(memory, place, sum);
+  }
+
+  void finish(Value sum, int vector) {
+    const std::int64_t first = std::int64_t{vector} * tile_.lanes;
+    const auto is_past = [&](const Index& limit) { return limit.min() >= first + tile_.lanes; };
+    Value active;
+    if (!std::ranges::all_of(lanes_.limits, is_past))
+      active = emitter_.first_lanes(
+          builder_.apply(TG_OP_SUB, emitter_.count(lanes_), emitter_.integer(first)), tile_.lanes);
+    emitter_.bind(lanes_.variable, {}, first);
+    Point(emitter_, lanes_.variable, tile_.lanes, active).finish(epilogue_, {&sum, 1});
   }
 
   /// The broadcast factor's padded dimensions that are kept inside by this axis, or by none.
@@ -173,7 +208,11 @@ class StripEmitter {
   Axes reduce_axes_;
   Source columns_;
   Source rows_;
-  Source sums_;
+  std::optional<Source> sums_;
+  /// The vector axis within a panel, and the stores in terms of that.
+  Axis lanes_;
+  Stage epilogue_;
+  Axes panels_;
   bool adds_ = false;
 };
 
@@ -241,11 +280,16 @@ class ProductEmitter {
     const Tiles strips = tile(block, blocking_.strip, emitter_.program());
     emitter_.loops(strips.axes, [&] {
       const Source rows = source(block, tile_.row_side());
-      const Source sums =
-          running != nullptr ? substituted(*running, strips.substitution) : new_sums(block);
+      std::optional<Source> sums;
+      if (running != nullptr) {
+        sums = substituted(*running, strips.substitution);
+      } else if (!finishes_in_registers(block, tile_)) {
+        sums = new_sums(block);
+      }
       StripEmitter(emitter_, block, tile_, blocking_.reduce_order)
-          .emit(substituted(columns, strips.substitution), rows, sums, running != nullptr);
-      if (running == nullptr) epilogue(block, sums);
+          .emit(substituted(columns, strips.substitution), rows, sums ? &*sums : nullptr,
+                running != nullptr);
+      if (running == nullptr && sums) epilogue(block, *sums);
     });
   }
 

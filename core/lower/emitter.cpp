@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/check.hpp"
+#include "lower/strided_access.hpp"
 
 namespace tg::lower {
 namespace {
@@ -16,12 +17,6 @@ bool fits_int32(const Index& index) {
          index.max() - std::min<std::int64_t>(index.min(), 0) <= limit &&
          std::ranges::all_of(
              index.terms(), [](const Index::Term& term) { return fits_int32(term.atom->operand); });
-}
-
-int number_in(std::vector<int>& items, int item) {
-  const auto position = std::ranges::find(items, item) - items.begin();
-  if (position == std::ssize(items)) items.push_back(item);
-  return static_cast<int>(position);
 }
 
 }  // namespace
@@ -129,6 +124,12 @@ Value Emitter::count(const Axis& axis) {
   return least;
 }
 
+Value Emitter::first_lanes(Value count, int lanes) {
+  const Value clamped = builder_.apply(TG_OP_MIN, count, integer(lanes));
+  return builder_.apply(TG_OP_LT, builder_.iota(DType::Int32, lanes),
+                        builder_.cast(clamped, DType::Int32));
+}
+
 void Emitter::loop(Value end, std::int64_t step, const std::function<void(Value)>& body) {
   if (const auto known = builder_.known(end); known && *known <= step) {
     if (*known > 0) body({});
@@ -189,6 +190,13 @@ bool Point::is_consecutive(const Index& address) const {
          std::ranges::none_of(data_, [&](const auto& entry) { return address.uses(entry.first); });
 }
 
+int Point::close_step(const Index& address, DType dtype) const {
+  // Only elements of a word or more have masked loads and stores everywhere.
+  const bool is_close = data_.empty() && element_size(dtype) >= 4 &&
+                        is_closely_strided(address, variable_, lanes_, emitter_.target());
+  return is_close ? static_cast<int>(address.factor_of(variable_)) : 0;
+}
+
 Value Point::index(const Index& index) {
   if (!varies(index)) return emitter_.index(index);
   if (!fits_int32(index) && emitter_.target().index_bits == 32) throw IndexOverflow();
@@ -240,6 +248,8 @@ Value Point::load(const Expr& expr) {
     return builder.load(memory, emitter_.index(address), lanes_, both(mask, active_));
   if (!varies(address) && mask.lanes == 1)
     return builder.load(memory, emitter_.index(address), 1, mask);
+  if (const int step = close_step(address, expr.dtype))
+    return load_strided(emitter_, memory, address, step, lanes_, both(mask, active_));
   return builder.load(memory, builder.splat(index(address), lanes_), lanes_, both(mask, active_));
 }
 
@@ -295,6 +305,11 @@ void Point::finish(const Stage& stage, std::span<const Value> results) {
   for (const schedule::Store& store : stage.stores) value(store.value);
   for (const schedule::Store& store : stage.stores) {
     const Index& address = store.coordinates[0];
+    if (const int step = close_step(address, store.value->dtype)) {
+      store_strided(emitter_, emitter_.memory(store.array), address, step,
+                    builder.splat(value(store.value), lanes_), active_);
+      continue;
+    }
     const Value where =
         is_consecutive(address) ? emitter_.index(address) : builder.splat(index(address), lanes_);
     builder.store(emitter_.memory(store.array), where, builder.splat(value(store.value), lanes_),

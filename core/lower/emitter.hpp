@@ -13,6 +13,10 @@
 namespace tg::lower {
 
 using ir::Value;
+inline double tune(const char* n, double d = 0) {
+  const char* v = getenv(n);
+  return v ? atof(v) : d;
+}  // TEMPORARY
 
 struct IndexOverflow : Error {
   IndexOverflow() : Error("a tensor is too large for this device, whose indices have 32 bits") {}
@@ -50,6 +54,8 @@ class Emitter {
   Value divide(const Index::Atom& atom, Value operand);
   /// How many values the axis has.
   Value count(const Axis& axis);
+  /// The mask of the lanes below `count`.
+  Value first_lanes(Value count, int lanes);
 
   /// The most iterations that all the `loops` so far take together.
   double iterations() const { return iterations_; }
@@ -102,6 +108,8 @@ class Point {
  private:
   bool varies(const Index& index) const;
   bool is_consecutive(const Index& address) const;
+  /// The elements from lane to lane, if those are few; else 0.
+  int close_step(const Index& address, DType dtype) const;
   Value index(const Index& index);
   Value lane_indices(const Index& index, DType dtype);
   Value within(const Index& index, const Index& bound);

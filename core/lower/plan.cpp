@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "lower/emitter.hpp"
+#include "lower/known_kernels.hpp"
 #include "lower/twin.hpp"
 #include "schedule/schedule.hpp"
 
@@ -108,12 +109,14 @@ Plan make_plan(const graph::FlatGraph& graph, const tg_target& target, const Opt
   }
   std::vector<Step> steps;
   std::vector<Step> packs;
+  KnownKernels known(program);
   std::vector<schedule::Usage> usages;
   std::vector<std::vector<Step>> steps_of = claimed_steps(program, target, options);
   for (std::size_t i = 0; i < program.kernels.size(); ++i) {
     const schedule::Kernel& kernel = program.kernels[i];
     std::vector<Step>& own = steps_of[i];
-    if (own.empty()) own = tuned_steps(kernel, program, target, options);
+    if (own.empty())
+      own = known.steps_of(kernel, [&] { return tuned_steps(kernel, program, target, options); });
     std::vector<int> unplanned{Emitter::status_array};
     for (; own.front().packs; own.erase(own.begin())) {
       unplanned.push_back(array_with(own.front(), TG_WRITE));

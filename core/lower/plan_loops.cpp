@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "lower/loops.hpp"
+#include "lower/strided_access.hpp"
 #include "schedule/schedule.hpp"
 
 namespace tg::lower {
@@ -48,7 +49,8 @@ void order_axes(Stage& stage) {
 
 class Planner {
  public:
-  Planner(Stage& stage, const tg_target& target) : stage_(stage), lanes_(lanes_of(stage, target)) {}
+  Planner(Stage& stage, const tg_target& target)
+      : stage_(stage), target_(target), lanes_(lanes_of(stage, target)) {}
 
   LoopPlan choose() {
     accesses_ = accesses(stage_);
@@ -137,6 +139,9 @@ class Planner {
       if (other != nullptr && !access.is_store && is_turned(address, access.dtype, axis, *other)) {
         total += transpose_cost * lanes * vectors_per_element(*other);
         turns = true;
+      } else if (stage_.lookups.empty() && element_size(access.dtype) >= 4 &&
+                 is_closely_strided(address, axis.variable, lanes, target_)) {
+        total += 2 * address.step(axis.variable);
       } else {
         total += (access.is_store ? scatter_cost : gather_cost) * lanes +
                  (address.is_linear_in(axis.variable) ? 0 : 8);
@@ -158,6 +163,7 @@ class Planner {
   }
 
   Stage& stage_;
+  const tg_target& target_;
   int lanes_;
   std::vector<Access> accesses_;
   double body_cost_ = 0;

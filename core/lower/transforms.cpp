@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <optional>
+#include <set>
 #include <utility>
 
 namespace tg::lower {
@@ -62,25 +63,31 @@ bool split_one(Stage& stage, Axes& axes, Program& program) {
   return false;
 }
 
-void join_neighbours(Stage& stage, Axes& axes) {
+/// If every index steps through the two as through one, `inner` takes the place of both.
+bool join_pair(Stage& stage, const Axis& outer, Axis& inner, const std::vector<Index>& indices) {
+  const auto steps_as_one = [&](const Index& index) {
+    return index.is_linear_in(outer.variable) && index.is_linear_in(inner.variable) &&
+           index.factor_of(outer.variable) == index.factor_of(inner.variable) * inner.extent;
+  };
+  if (outer.ordered || inner.ordered || !inner.limits.empty() || outer.extent == 1 ||
+      !std::ranges::all_of(indices, steps_as_one))
+    return false;
+  for (const Index& limit : outer.limits) inner.limits.push_back(limit * inner.extent);
+  inner.extent *= outer.extent;
+  stage.substitute({{outer.variable, 0}, {inner.variable, inner.index()}});
+  return true;
+}
+
+/// Joins axes that are up to `reach` places apart.
+void join_within(Stage& stage, Axes& axes, std::ptrdiff_t reach) {
   // Joining two axes changes no other axis's factors, so these stay good.
   const std::vector<Index> indices = indices_of(stage);
-  for (std::size_t i = 1; i < axes.size();) {
-    const Axis& outer = axes[i - 1];
-    Axis& inner = axes[i];
-    const auto steps_as_one = [&](const Index& index) {
-      return index.is_linear_in(outer.variable) && index.is_linear_in(inner.variable) &&
-             index.factor_of(outer.variable) == index.factor_of(inner.variable) * inner.extent;
-    };
-    if (outer.ordered || inner.ordered || !inner.limits.empty() || outer.extent == 1 ||
-        !std::ranges::all_of(indices, steps_as_one)) {
-      ++i;
-      continue;
+  for (std::ptrdiff_t outer = std::ssize(axes) - 1; outer-- > 0;) {
+    for (auto inner = outer + 1; inner <= outer + reach && inner < std::ssize(axes); ++inner) {
+      if (!join_pair(stage, axes[outer], axes[inner], indices)) continue;
+      axes.erase(axes.begin() + outer);
+      break;
     }
-    for (const Index& limit : outer.limits) inner.limits.push_back(limit * inner.extent);
-    inner.extent *= outer.extent;
-    stage.substitute({{outer.variable, 0}, {inner.variable, inner.index()}});
-    axes.erase(axes.begin() + static_cast<std::ptrdiff_t>(i) - 1);
   }
 }
 
@@ -94,6 +101,12 @@ Sizes extents(std::span<const Axis> axes) {
 
 std::int64_t product(std::span<const std::int64_t> sizes) {
   return std::accumulate(sizes.begin(), sizes.end(), std::int64_t{1}, std::multiplies());
+}
+
+int number_in(std::vector<int>& items, int item) {
+  const auto position = std::ranges::find(items, item) - items.begin();
+  if (position == std::ssize(items)) items.push_back(item);
+  return static_cast<int>(position);
 }
 
 std::string describe_sizes(const Sizes& sizes) {
@@ -177,8 +190,53 @@ void split_divided_axes(Stage& stage, Program& program) {
 }
 
 void join_axes(Stage& stage) {
-  join_neighbours(stage, stage.axes);
-  join_neighbours(stage, stage.reduce_axes);
+  join_within(stage, stage.axes, 1);
+  join_within(stage, stage.reduce_axes, 1);
+}
+
+void simplify_contraction(Stage& stage, Program& program) {
+  // For the while it is a plain sum, in which the axes of windows and paddings are `ordered`.
+  const Axes all = stage.all_axes();
+  std::vector<Factor> factors = std::exchange(stage.factors, {});
+  std::set<int> fixed;
+  for (const Factor& factor : factors) {
+    for (const Factor::Dim& dim : factor.dims) {
+      if (!dim.bound && std::ranges::count(all, dim.coordinate, &Axis::index) > 0) continue;
+      for (const int variable : dim.coordinate.variables()) fixed.insert(variable);
+    }
+  }
+  const auto is_fixed = [&](int variable) { return fixed.contains(variable); };
+  for (Factor& factor : factors) {
+    Substitution to_axes;
+    std::erase_if(factor.dims, [&](const Factor::Dim& dim) {
+      if (dim.bound || std::ranges::any_of(dim.coordinate.variables(), is_fixed)) return false;
+      to_axes[dim.variable] = dim.coordinate;
+      return true;
+    });
+    factor.value = Rewriter(to_axes)(factor.value);
+  }
+  stage.reductions = {{.fold = Fold::Sum, .value = factors[0].value, .factor = factors[1].value}};
+  for (Axes* axes : {&stage.axes, &stage.reduce_axes}) {
+    for (Axis& axis : *axes) axis.ordered = is_fixed(axis.variable);
+    while (axes == &stage.reduce_axes && split_one(stage, *axes, program)) {
+    }
+    join_within(stage, *axes, std::ssize(*axes));
+    for (Axis& axis : *axes) axis.ordered = false;
+  }
+
+  const Reduction sum = std::exchange(stage.reductions, {}).front();
+  for (Factor& factor : factors) {
+    const ExprRef& value = &factor == factors.data() ? sum.value : sum.factor;
+    Substitution to_own;
+    for (const Axis& axis : stage.all_axes()) {
+      if (is_fixed(axis.variable) || !depends_on(value, axis.variable)) continue;
+      const Axis own = program.new_axis(axis.extent);
+      factor.dims.push_back({own.variable, own.extent, axis.index()});
+      to_own[axis.variable] = own.index();
+    }
+    factor.value = Rewriter(to_own)(value);
+  }
+  stage.factors = std::move(factors);
 }
 
 Axis cut(Axis& axis, std::int64_t size, int variable, Substitution& substitution) {

@@ -26,6 +26,8 @@ using Sizes = std::vector<std::int64_t>;
 
 Sizes extents(std::span<const Axis> axes);
 std::int64_t product(std::span<const std::int64_t> sizes);
+/// The item's position. It is appended if it is new.
+int number_in(std::vector<int>& items, int item);
 /// Such as "2x3".
 std::string describe_sizes(const Sizes& sizes);
 
@@ -50,6 +52,9 @@ void expand_contraction(Stage& stage);
 void split_divided_axes(Stage& stage, Program& program);
 /// Joins neighbouring axes that every index steps through as one. Not for a contraction.
 void join_axes(Stage& stage);
+
+/// Does both for a contraction, with the axes that are no part of a window.
+void simplify_contraction(Stage& stage, Program& program);
 
 struct Tiles {
   /// They count the tiles, in the order of the axes that were cut.

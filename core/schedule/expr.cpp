@@ -10,11 +10,18 @@ namespace {
 
 using Kind = Expr::Kind;
 
+/// Most expressions are small, and a hash table would cost more than it saves.
+constexpr std::size_t most_searched_parts = 48;
+
 void collect(const ExprRef& expr, std::unordered_set<const Expr*>& seen,
              std::vector<ExprRef>& found) {
-  if (!expr || !seen.insert(expr.get()).second) return;
+  if (!expr ||
+      (seen.empty() ? std::ranges::find(found, expr) != found.end() : seen.contains(expr.get())))
+    return;
   for (const ExprRef& arg : expr->args) collect(arg, seen, found);
   found.push_back(expr);
+  if (found.size() <= most_searched_parts) return;
+  while (seen.size() < found.size()) seen.insert(found[seen.size()].get());
 }
 
 }  // namespace
@@ -85,6 +92,7 @@ Rewriter replacing_results(std::vector<ExprRef> values) {
 std::vector<ExprRef> parts(const std::vector<ExprRef>& roots) {
   std::unordered_set<const Expr*> seen;
   std::vector<ExprRef> found;
+  found.reserve(16);
   for (const ExprRef& root : roots) collect(root, seen, found);
   return found;
 }

@@ -31,8 +31,22 @@ double size_of_owner(const Stage& stage, const Axis& axis) {
   return size;
 }
 
+/// Whether the axis is one of several places of an image whose memory does not run along it.
+bool lies_across_image(const Stage& stage, const Axis& axis, const Program& program) {
+  const auto side = stage.factors[0].uses(axis.variable) ? 0 : 1;
+  const auto is_place = [&](const Axis& other) {
+    return stage.factors[side].uses(other.variable) &&
+           !stage.factors[1 - side].uses(other.variable);
+  };
+  return std::ranges::count_if(stage.axes, is_place) > 1 &&
+         std::ranges::none_of(accesses(stage), [&](const Access& access) {
+           return access.in_body &&
+                  program.arrays[access.array].address(access.coordinates).step(axis.variable) == 1;
+         });
+}
+
 /// The last axis if it fills vectors well; else such an axis of the factor that is cheaper to pack.
-Axes contraction_order(const Stage& stage, const tg_target& target) {
+Axes contraction_order(const Stage& stage, const Program& program, const tg_target& target) {
   const int lanes = lanes_for(stage.factors[0].value->dtype, target);
   Axes axes = stage.axes;
   auto best = axes.end();
@@ -42,6 +56,7 @@ Axes contraction_order(const Stage& stage, const tg_target& target) {
     const double used = static_cast<double>(axis->extent) /
                         static_cast<double>(graph::round_up(axis->extent, lanes));
     if (size == 0 || used < enough_lanes_used) continue;
+    if (best != axes.end() && lies_across_image(stage, *axis, program)) continue;
     if (size <= smallest || axis + 1 == axes.end()) {
       smallest = size;
       best = axis;
@@ -84,8 +99,8 @@ void lay_out(Array& array, const std::vector<Index>& coordinates, const Axes& ax
 void choose_layouts(const std::vector<Stage>& stages, const tg_target& target, Program& program) {
   std::vector<bool> chosen(program.arrays.size());
   for (const Stage& stage : stages) {
-    const Axes axes =
-        stage.is_contraction() ? contraction_order(stage, target) : reading_order(stage, program);
+    const Axes axes = stage.is_contraction() ? contraction_order(stage, program, target)
+                                             : reading_order(stage, program);
     for (const Store& store : stage.stores) {
       Array& array = program.arrays[store.array];
       if (array.root || chosen[store.array]) continue;

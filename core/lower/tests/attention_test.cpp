@@ -202,3 +202,18 @@ TEST_CASE("heads that are interleaved, and that share their keys, are one kernel
   CHECK(problem.check("REF::h100", tg::kFloat32, attend) == 1);
   CHECK(problem.check("REF::h100", tg::kFloat16, attend) == 1);
 }
+
+TEST_CASE("causal attention on cores leaves out the keys that a tile of rows cannot see") {
+  for (const Heads& heads : {Heads{2, 256, 256, 8, 8}, {1, 203, 331, 5, 19}, {1, 290, 150, 3, 4}}) {
+    Attending problem(heads);
+    problem.hide_future();
+    for (const char* device : {"CPU", "REF::cores=2"}) {
+      // Were it read, the last value would make every row NaN.
+      const auto attend = [&](const auto& q, const auto& k, const tg::Tensor& v, const auto&) {
+        if (heads.keys > heads.queries) v.select(1, -1).fill_(NAN);
+        return tg::scaled_dot_product_attention(q, k, v.realize(), {}, 0, true);
+      };
+      CHECK(problem.check(device, tg::kFloat32, attend) == 1);
+    }
+  }
+}

@@ -66,6 +66,7 @@ std::vector<float> on_host(const Problem& problem, const std::array<std::vector<
 struct Pose {
   std::string device;
   DType dtype = DType::Float32;
+  bool keeps_packed = false;
 };
 
 std::vector<std::byte> bytes_as(DType dtype, const std::vector<float>& values) {
@@ -85,12 +86,13 @@ void check(const Problem& problem, const std::vector<Pose>& poses, std::mt19937&
     for (float& value : data[side]) value = static_cast<float>(random() % 7) - 3;
   }
   const std::vector<float> expected = on_host(problem, data);
-  for (const auto& [device, dtype] : poses) {
+  for (const auto& [device, dtype, keeps_packed] : poses) {
     std::vector<NodeRef> sources;
     for (int side = 0; side < 2; ++side) {
       const Sizes& shape = problem.operands[side].shape;
       sources.push_back(runtime::upload(bytes_as(dtype, data[side]), dtype,
                                         {shape.begin(), shape.end()}, device));
+      if (keeps_packed) runtime::keep_packed(*sources.back());
     }
     const auto node = std::make_shared<Node>(
         graph::op::Contract{{problem.operands[0].map, problem.operands[1].map}, DType::Float32},
@@ -113,7 +115,9 @@ const std::vector<Pose> targets{{"REF::l1=256,l2=2048,cores=3"},
                                 {"REF::groups,v16,registers=128,index32"},
                                 {"REF::groups,v16,registers=128", DType::Float16},
                                 {"REF::h100,cores=2", DType::BFloat16},
-                                {"CPU"}};
+                                {"REF::l1=256,l2=2048,cores=3", DType::Float32, true},
+{"CPU", DType::Float32, true},
+{"CPU"}};
 
 /// Builds a problem from axes that are named by their positions.
 class Maker {
@@ -156,6 +160,19 @@ TEST_CASE("products of any shape and transposition are exact") {
       std::vector<int> axes{1 + side, 3};
       if (random() % 3 != 0) axes.push_back(0);
       std::ranges::shuffle(axes, random);
+      maker.dims(side, axes);
+    }
+    check(maker.problem(), targets, random);
+  }
+}
+
+TEST_CASE("products over several rows and depths, which may step as one, are exact") {
+  std::mt19937 random(4);
+  for (int round = 0; round < 16; ++round) {
+    INFO("round " << round);
+    Maker maker({3, 7, 5, 1 + static_cast<std::int64_t>(random() % 40)}, {3, 6});
+    for (auto [side, axes] : {std::pair{0, std::vector{0, 1, 2, 4, 5}}, {1, {3, 4, 5}}}) {
+      std::ranges::rotate(axes, axes.begin() + static_cast<int>(random() % axes.size()));
       maker.dims(side, axes);
     }
     check(maker.problem(), targets, random);

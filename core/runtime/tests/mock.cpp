@@ -146,6 +146,7 @@ void unload(tg_device* device, tg_program* program) {
 
 tg_status submit(tg_device* device, const tg_command* commands, std::uint32_t count,
                  std::uint32_t /*flags*/, tg_ticket* ticket, const tg_sink* error) {
+  mock->last_program = commands[0].program;
   if (mock->fail_submit) return refuse(TG_ERROR, error);
   const std::scoped_lock lock(mutex);
   ++mock->submits;
@@ -213,10 +214,9 @@ void graph_destroy(tg_device* /*device*/, tg_graph* handle) {
   --mock->live_graphs;
 }
 
-/// Every command takes seven seconds.
 tg_status elapsed(tg_device* /*device*/, tg_ticket /*ticket*/, std::uint64_t* nanoseconds,
                   const tg_sink* /*error*/) {
-  *nanoseconds = 7'000'000'000;
+  *nanoseconds = mock->clock(mock->last_program);
   return mock->elapsed_status;
 }
 

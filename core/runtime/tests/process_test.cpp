@@ -67,6 +67,14 @@ TEST_CASE_METHOD(Probe, "tg's own variables are checked") {
   CHECK_THAT(run("DEV=CPU TG_VALIDATE=1 TG_COMPARE=ref"), ContainsSubstring("[9, 13] on CPU"));
 }
 
+TEST_CASE_METHOD(Probe, "the timeline and the page are written when the process ends") {
+  CHECK(run("DEV=CPU TG_TRACE=trace.json VIZ=1 BEAM=1") == compiled);
+  for (const char* name : {"trace.json", "tg-viz.html", ".cache/tg/schedules.txt"})
+    CHECK(fs::file_size(folder.path() / name) > 0);
+  CHECK_THAT(run("DEV=CPU TG_TRACE=no/trace.json"), ContainsSubstring(cached) && ContainsSubstring("no/trace.json"));
+  CHECK(run("TG_BEAM=wide") == "error: TG_BEAM=wide is not a count\n");
+}
+
 TEST_CASE_METHOD(Probe, "the host can ignore the environment and the disk") {
   CHECK_THAT(run("DEV=nothing TG_DEBUG=7 TG_THREADS=x", "no-environment"),
              ContainsSubstring("[9, 13]") && !ContainsSubstring("opened"));

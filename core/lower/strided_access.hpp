@@ -1,0 +1,19 @@
+// Vectors whose lanes lie a few elements apart, as whole vectors and shuffles. A gather or a
+// scatter takes a cycle or more for each lane.
+#pragma once
+
+#include "lower/emitter.hpp"
+
+namespace tg::lower {
+
+/// Whether the lanes' addresses are that near to each other along the variable.
+bool is_closely_strided(const Index& address, int variable, int lanes, const tg_target& target);
+
+/// `step` is the distance between lanes, and `address` the first one's. With no mask, the load also
+/// reads what lies between them.
+Value load_strided(Emitter& emitter, Value memory, const Index& address, int step, int lanes,
+                   Value mask);
+void store_strided(Emitter& emitter, Value memory, const Index& address, int step, Value value,
+                   Value mask);
+
+}  // namespace tg::lower
