@@ -68,6 +68,8 @@ class LoopSharer {
                       : is_turned                       ? plan_.lanes
                                                         : 1);
     }
+    if (&axes == &stage_.axes)
+      std::ranges::copy(plan_.abreast, sizes.end() - std::ssize(plan_.abreast));
     return sizes;
   }
 

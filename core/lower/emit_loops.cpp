@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <ranges>
+#include <utility>
 
 #include "lower/accumulator.hpp"
 #include "lower/loops.hpp"
@@ -16,6 +18,13 @@ struct Piece {
   Value active;
 };
 using Pieces = std::vector<Piece>;
+
+/// Neighbouring values of an axis.
+struct Run {
+  int variable = 0;
+  Value start;
+  std::int64_t size = 1;
+};
 
 /// Turns a square of vectors about its diagonal, by swapping blocks of 1, 2, 4, ... lanes.
 void transpose(ir::Builder& builder, std::vector<Value>& rows) {
@@ -45,7 +54,7 @@ class LoopEmitter {
     if (!plan_.transposed.empty()) {
       emitter_.loops(outer(stage_.axes, 2), [&] { transposed_map(); });
     } else if (plan_.is_reduced) {
-      emitter_.loops(stage_.axes, [&] { fold_lanes(); });
+      emitter_.loops(outer(stage_.axes, plan_.abreast.size()), [&] { for_results({}); });
     } else {
       emitter_.loops(outer(stage_.axes, 1), [&] {
         for_vectors(stage_.axes.back(), [&](const Pieces& pieces) { fold_each_lane(pieces); });
@@ -117,6 +126,14 @@ class LoopEmitter {
   void accumulate(std::vector<Accumulators>& all, const Pieces& pieces) {
     for (std::size_t i = 0; i < pieces.size(); ++i) {
       Point point = point_at(pieces[i]);
+      if (tune("PF"))
+        for (const Access& a : accesses(stage_)) {
+          const auto size = element_size(a.dtype);
+          if (a.in_body && emitter_.program().arrays[a.array].bytes() > 65536 &&
+              a.coordinates[0].factor_of(plan_.variable) == 1 && pieces[i].offset * size % 64 == 0)
+            builder_.prefetch(emitter_.memory(a.array),
+                              emitter_.index(a.coordinates[0] + int(tune("PF")) / size));
+        }
       for (Accumulator& accumulator : all[i])
         accumulator.add(point, plan_.is_reduced ? pieces[i].active : Value{});
     }
@@ -142,20 +159,58 @@ class LoopEmitter {
     }
   }
 
-  /// The lanes are parts of one result.
-  void fold_lanes() {
-    std::vector<Accumulators> all = start_accumulators(plan_.unroll);
-    emitter_.loops(outer(stage_.reduce_axes, 1), [&] {
-      for_vectors(stage_.reduce_axes.back(),
-                  [&](const Pieces& pieces) { accumulate(all, pieces); });
+  /// Covers the axes that go abreast, beyond those that `runs` has, with whole runs and then
+  /// singly.
+  void for_results(std::vector<Run> runs) {
+    if (runs.size() == plan_.abreast.size()) return fold_lanes(runs);
+    const Axis& axis = *(stage_.axes.end() - std::ssize(plan_.abreast) + std::ssize(runs));
+    const std::int64_t size = plan_.abreast[runs.size()];
+    const Value count = emitter_.count(axis);
+    const bool is_even = is_multiple_of(axis, size);
+    const Value whole =
+        is_even ? count
+                : builder_.apply(TG_OP_SUB, count,
+                                 builder_.apply(TG_OP_REM, count, emitter_.integer(size)));
+    runs.emplace_back();
+    emitter_.loop(whole, size, [&](Value start) {
+      runs.back() = {axis.variable, start, size};
+      for_results(runs);
     });
-    std::vector<Value> results;
-    for (std::size_t reduction = 0; reduction < stage_.reductions.size(); ++reduction) {
-      for (std::size_t i = 1; i < all.size(); ++i) all[0][reduction].absorb(all[i][reduction]);
-      all[0][reduction].fold_lanes();
-      results.push_back(all[0][reduction].result());
+    if (is_even) return;
+    runs.back() = {axis.variable, builder_.begin_loop(whole, count), 1};
+    for_results(runs);
+    builder_.end();
+  }
+
+  /// The lanes are parts of one result, for each point of the runs.
+  void fold_lanes(const std::vector<Run>& runs) {
+    std::int64_t points = 1;
+    for (const Run& run : runs) points *= run.size;
+    const auto enter = [&](std::int64_t point) {
+      for (const Run& run : runs | std::views::reverse)
+        emitter_.bind(run.variable, run.start, std::exchange(point, point / run.size) % run.size);
+    };
+    std::vector<std::vector<Accumulators>> all;
+    while (std::ssize(all) < points) all.push_back(start_accumulators(plan_.unroll));
+    emitter_.loops(outer(stage_.reduce_axes, 1), [&] {
+      for_vectors(stage_.reduce_axes.back(), [&](const Pieces& pieces) {
+        for (std::int64_t point = 0; point < points; ++point) {
+          enter(point);
+          accumulate(all[point], pieces);
+        }
+      });
+    });
+    for (std::int64_t point = 0; point < points; ++point) {
+      std::vector<Value> results;
+      for (Accumulator& total : all[point][0]) {
+        for (const Accumulators& other : all[point] | std::views::drop(1))
+          total.absorb(other[results.size()]);
+        total.fold_lanes();
+        results.push_back(total.result());
+      }
+      enter(point);
+      Point(emitter_, plan_.variable, 1).finish(stage_, results);
     }
-    Point(emitter_, plan_.variable, 1).finish(stage_, results);
   }
 
   /// Covers the axis with single vectors, all masked if the last one must be.
@@ -228,9 +283,18 @@ class LoopEmitter {
 }  // namespace
 
 std::string emit_loops(Emitter& emitter, Stage stage) {
-  const LoopPlan plan = plan_loops(stage, emitter.program(), emitter.target());
-  LoopEmitter(emitter, stage, plan).emit();
-  return plan.describe(stage);
+  LoopPlan plan = plan_loops(stage, emitter.program(), emitter.target());
+  std::string text = plan.describe(stage);
+  Axes squares;
+  if (!plan.transposed.empty() && tune("TA")) {
+    Sizes sizes = extents(stage.axes);
+    sizes.back() = tune("TC");
+    sizes[sizes.size() - 2] = tune("TA");
+    squares = tile(stage, sizes, emitter.program()).axes;
+    plan = plan_loops(stage, emitter.program(), emitter.target());
+  }
+  emitter.loops(squares, [&] { LoopEmitter(emitter, stage, plan).emit(); });
+  return text;
 }
 
 }  // namespace tg::lower

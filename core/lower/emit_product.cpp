@@ -114,12 +114,28 @@ class StripEmitter {
     for (Value& sum : sums)
       sum = builder_.variable(builder_.splat(builder_.integer(dtype, 0), tile_.lanes));
 
+    if (tune("PFC") && !sums_) {
+      for (int row = 0; row < height; ++row) {
+        emitter_.bind(row_axis_.variable, start, row);
+        for (int vector = 0; vector < tile_.vectors; ++vector) {
+          emitter_.bind(lanes_.variable, {}, std::int64_t{vector} * tile_.lanes);
+          for (const Access& a : accesses(epilogue_))
+            if (a.coordinates[0].uses(row_axis_.variable))
+              builder_.prefetch(emitter_.memory(a.array), emitter_.index(a.coordinates[0]));
+        }
+      }
+    }
     const int conditions = open_conditions();
     for (const Axis& axis : reduce_axes_) open_loop(axis);
     std::vector<Value> columns(tile_.vectors);
     for (int vector = 0; vector < tile_.vectors; ++vector) {
       columns[vector] =
           builder_.load(emitter_.memory(columns_.array), address(columns_, vector), tile_.lanes);
+    }
+    if (tune("PFB") && (tile_.is_packed || tune("PFALL"))) {
+      for (int vector = 0; vector < tile_.vectors; ++vector)
+        builder_.prefetch(emitter_.memory(columns_.array),
+                          address(columns_, vector + int(tune("PFB")) / 64));
     }
     auto sum = sums.begin();
     for (int row = 0; row < height; ++row) {

@@ -14,6 +14,9 @@ struct LoopPlan {
   int lanes = 1;
   /// Vectors in flight, to hide the latency of accumulating.
   int unroll = 1;
+  /// Where a reduce axis has the vectors: how many results are folded side by side, sharing loads,
+  /// along each of the last axes.
+  Sizes abreast;
   /// Loads that are consecutive along the last axis but one. They are read as squares and turned.
   std::vector<ExprRef> transposed;
 

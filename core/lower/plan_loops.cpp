@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 #include "lower/loops.hpp"
 #include "lower/strided_access.hpp"
@@ -83,7 +84,10 @@ class Planner {
                                     [&](const Axis& axis) { return axis.variable != variable; });
     }
     if (across >= 0) plan.transposed = turned_loads(axes.back(), axes[axes.size() - 2]);
-    if (!stage_.is_map()) plan.unroll = unroll(axes.back(), plan);
+    if (plan.is_reduced) plan.abreast = put_abreast();
+    if (!stage_.is_map())
+      plan.unroll =
+          std::max(unroll(axes.back(), plan) / static_cast<int>(product(plan.abreast)), 1);
     return plan;
   }
 
@@ -154,6 +158,29 @@ class Planner {
     return body * depth_ * vectors_per_element(axis) + folding + epilogue;
   }
 
+  /// Moves last the axes along which a load of the fold stays the same, the shortest innermost.
+  Sizes put_abreast() {
+    const auto shares_a_load = [&](const Axis& axis) {
+      return axis.extent > 1 && std::ranges::any_of(accesses_, [&](const Access& access) {
+               const Index& address = access.coordinates[0];
+               return access.in_body && address.uses(stage_.reduce_axes.back().variable) &&
+                      !address.uses(axis.variable);
+             });
+    };
+    if (tune("NOJAM") || body_cost_ > 12 || !stage_.reductions[0].factor) return {};
+    const auto sharing = std::ranges::stable_partition(stage_.axes, std::not_fn(shares_a_load));
+    std::ranges::stable_sort(sharing, std::greater(), &Axis::extent);
+    Sizes sizes;
+    std::int64_t room = std::max<std::int64_t>(target_.vector_registers, 8) * 4 / 5;
+    for (const Axis& axis : sharing | std::views::reverse | std::views::take(2)) {
+      const std::int64_t size =
+          std::min<std::int64_t>(axis.extent <= 5 ? axis.extent : tune("JAM", 4), room);
+      sizes.insert(sizes.begin(), size);
+      room /= size;
+    }
+    return sizes;
+  }
+
   int unroll(const Axis& axis, const LoopPlan& plan) const {
     // A short fold needs no help: the processor overlaps it with the next one.
     if (!plan.is_reduced && depth_ < 16) return 1;
@@ -175,10 +202,11 @@ class Planner {
 
 std::string LoopPlan::describe(const Stage& stage) const {
   return fmt::format(
-      "loops {}{}{}, {} x {} lanes along the last {}{}", describe_sizes(extents(stage.axes)),
+      "loops {}{}{}, {} x {} lanes along the last {}{}{}", describe_sizes(extents(stage.axes)),
       stage.reduce_axes.empty() ? "" : " folding ", describe_sizes(extents(stage.reduce_axes)),
       unroll, lanes, is_reduced ? "folded axis" : "axis",
-      transposed.empty() ? "" : ", transposed in registers");
+      transposed.empty() ? "" : ", transposed in registers",
+      abreast.empty() ? "" : ", " + describe_sizes(abreast) + " abreast");
 }
 
 void simplify_axes(Stage& stage, Program& program) {

@@ -99,6 +99,7 @@ class Model {
   }
 
   std::optional<RegisterTile> best_tile(std::array<bool, 2> packable, int rank) {
+    if (suits_dot_products(packable)) return std::nullopt;
     std::multimap<double, RegisterTile> by_cycles;
     for (const int side : {1, 0}) {
       tile_.vector_side = side;
@@ -153,12 +154,13 @@ class Model {
     Sizes& sizes = blocking.block;
 
     grow(sizes, task, blocking_order_, [&](const Sizes& trial) {
-      return holds(columns.footprint(trial), 0.25) && holds(rows.footprint(trial), 0.25);
+      return holds(columns.footprint(trial), tune("KC", 0.25)) &&
+             holds(rows.footprint(trial), 0.25);
     });
     std::vector<int> column_axes = axes_of(Role::Column);
     std::ranges::stable_partition(column_axes, [&](int axis) { return axis != tile_.vector_axis; });
     grow(sizes, task, column_axes, [&](const Sizes& trial) {
-      return holds(columns.footprint(trial), 0.42) && holds(results(trial), 0.125);
+      return holds(columns.footprint(trial), tune("NC", 0.42)) && holds(results(trial), 0.125);
     });
     blocking.staged[tile_.vector_side] = !tile_.is_packed && !reads_columns_in_place(task, sizes);
     blocking.staged[tile_.row_side()] = !reads_rows_in_place(sizes);
@@ -168,8 +170,9 @@ class Model {
         std::ranges::all_of(order_, [&](int axis) { return sizes[axis] == task[axis]; });
     grow(sizes, task, row_axes,
          [&](const Sizes& trial) { return is_whole_sum || holds(results(trial), 0.4); });
-    grow(blocking.strip, sizes, row_axes,
-         [&](const Sizes& trial) { return holds(rows.footprint(trial) + results(trial), 0.2); });
+    grow(blocking.strip, sizes, row_axes, [&](const Sizes& trial) {
+      return holds(rows.footprint(trial) + results(trial), tune("MC", 0.2));
+    });
     blocking.cycles = multiplying(task, blocking) + moving(task, blocking);
     return blocking;
   }
@@ -204,6 +207,22 @@ class Model {
   }
 
  private:
+  /// With few rows, turning the other factor into panels would take longer than the product. If
+  /// both lie along a long reduce axis, vectors can run along that instead.
+  bool suits_dot_products(std::array<bool, 2> packable) const {
+    const int last = static_cast<int>(axes_.size()) - 1;
+    const double fewer =
+        std::min(count_parts(extents(axes_), Sizes(axes_.size(), 1), axes_of(Role::Row)),
+                 count_parts(extents(axes_), Sizes(axes_.size(), 1), axes_of(Role::Column)));
+    return !packable[0] && !packable[1] && stage_.reduce_axes.size() == 1 &&
+           axes_[last].limits.empty() &&
+           std::ranges::all_of(operands_,
+                               [&](const FactorShape& factor) {
+                                 return factor.strides[last] == 1 && factor.instructions <= 2;
+                               }) &&
+           fewer <= tune("DOT", 12) && real(axes_[last].extent) >= 16 * fewer;
+  }
+
   std::vector<int> axes_of(Role wanted) const {
     std::vector<int> found;
     for (int axis = 0; axis < std::ssize(axes_); ++axis) {
@@ -289,7 +308,7 @@ class Model {
     const double tasks = count_parts(whole, task, all);
     const double partials = count_parts(whole, task, order_);
     // Cores differ in speed from moment to moment, so one waits for a part of a task at the end.
-    const double rounds = std::ceil(tasks / real(cores)) + 0.3;
+    const double rounds = std::ceil(tasks / real(cores)) + tune("TAIL", 0.3);
     const double finishing = partials > 1
                                  ? handover_cycles + 2 * partials * results(whole) * element_ /
                                                          memory_bytes_per_cycle / real(cores)
@@ -340,7 +359,7 @@ class Model {
     const double bound = std::max({sums / 2, loads / 2, multiply_add_latency,
                                    bytes / second_cache_bytes_per_cycle, (sums + loads + 3) / 4});
     // Loads never overlap the arithmetic wholly, least of all beside another hardware thread.
-    return bound + 0.25 * loads + 0.4;
+    return bound + tune("LD", 0.25) * loads + 0.4;
   }
 
   double multiplying(const Sizes& task, const Blocking& blocking) const {
