@@ -11,7 +11,8 @@ namespace tg::models {
 namespace {
 
 /// Whisper makes up words for silence. So a window is dropped if no sample is above the first, or
-/// if it is likelier than the second to have no speech and its text is less sure than the third.
+/// if it is likelier than the second to have no speech, and either is steady or has a text that is
+/// less sure than the third.
 constexpr float quietest_sound = 1e-4F;
 constexpr double no_speech_threshold = 0.6, mean_log_chance_threshold = -1;
 
@@ -64,6 +65,7 @@ class Transcription {
     std::vector<float> logits = logits_after(rules_.start);
     const double no_speech = rules_.chance_of_no_speech(logits);
     if (std::isnan(no_speech)) fail("the model's scores for this audio are not numbers");
+    if (no_speech > no_speech_threshold && is_steady(samples)) return {};
     const std::string language =
         result_.language.empty() ? rules_.likeliest_language(logits) : result_.language;
     for (const std::int64_t token : rules_.prompt(language, options_.translate, is_timed))

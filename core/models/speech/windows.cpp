@@ -29,6 +29,18 @@ bool ends_in_pause(std::span<const float> samples) {
 
 }  // namespace
 
+bool is_steady(std::span<const float> samples) {
+  std::vector<double> powers;
+  std::vector<float> changes(speech_rate / 10);
+  for (; samples.size() >= changes.size(); samples = samples.subspan(changes.size())) {
+    // Differences leave out rumble, whose power varies from part to part.
+    std::adjacent_difference(samples.begin(), samples.begin() + std::ssize(changes),
+                             changes.begin());
+    powers.push_back(power_of(std::span(changes).subspan(1)));
+  }
+  return powers.empty() || std::ranges::max(powers) < 2 * std::ranges::min(powers);
+}
+
 AudioWindows::Window AudioWindows::next() {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point began = Clock::now();

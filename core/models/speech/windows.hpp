@@ -32,4 +32,7 @@ class AudioWindows {
   bool has_ended_ = false;
 };
 
+/// Whether it is as loud throughout, within 3 dB, as hiss or hum is and speech is not.
+bool is_steady(std::span<const float> samples);
+
 }  // namespace tg::models

@@ -174,6 +174,15 @@ class Speech(Comparison):
     def test_silence(self):
         self.assertEqual(self.tg("transcribe", self.name, self.wav(np.zeros(80000, np.int16))), "")
 
+    def test_hiss(self):
+        hiss = (100 * torch.randn(80000)).numpy().astype(np.int16)
+        self.assertEqual(self.tg("transcribe", self.name, self.wav(hiss)), "")
+        samples = self.say(self.sentences[1])[: len(hiss)]
+        samples += 8 * hiss[: len(samples)]
+        self.assertEqual(
+            self.tg("transcribe", self.name, self.wav(samples)), self.their_text(samples)
+        )
+
     def test_live_stream(self):
         """Each sentence comes out while the stream is still open."""
         header = self.wav(np.zeros(1, np.int16)).read_bytes()[:40] + b"\xff" * 4
