@@ -31,7 +31,7 @@ class Config {
   T get(const std::string& key) const;
   template <typename T>
   T get(const std::string& key, T fallback) const {
-    return has(key) ? get<T>(key) : fallback;
+    return has(key) ? get<T>(key) : std::move(fallback);
   }
   std::string text(const std::string& key, const std::string& fallback = "") const {
     return get(key, fallback);
