@@ -2,6 +2,8 @@
 
 #include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
+#include <llvm/ADT/StringRef.h>
+#include <llvm/Support/Regex.h>
 
 #include <algorithm>
 #include <array>
@@ -15,6 +17,14 @@
 
 namespace tg::level_zero {
 namespace {
+
+/// SPIR-V's vectors end at 16 lanes. And Intel's compiler, as of 22.43, crashes on OpLogicalEqual
+/// and OpLogicalNotEqual of vectors, which the emitter may also use within another opcode.
+bool needs_single_lanes(const tg_kernel& kernel, const std::string& module) {
+  return std::ranges::any_of(sdk::instructions(kernel),
+                             [](const tg_inst& inst) { return inst.lanes > 16; }) ||
+         llvm::Regex("(xor|icmp [a-z]+) <[0-9]+ x i1>").match(module);
+}
 
 std::string spirv_of(const tg_target& target, const tg_kernel& kernel,
                      const tg_compile_output& output) {
@@ -30,11 +40,9 @@ std::string spirv_of(const tg_target& target, const tg_kernel& kernel,
     LLVMParseCommandLineOptions(options.size(), options.data(), "");
   });
   const std::string module = llvm_module(target, kernel);
-  // SPIR-V's vectors end at 16 lanes.
-  const bool is_too_wide = std::ranges::any_of(sdk::instructions(kernel),
-                                               [](const tg_inst& inst) { return inst.lanes > 16; });
-  const char* const passes =
-      is_too_wide ? "function(sroa,scalarizer,early-cse,adce)" : "function(sroa,early-cse,adce)";
+  const char* const passes = needs_single_lanes(kernel, module)
+                                 ? "function(sroa,scalarizer,early-cse,adce)"
+                                 : "function(sroa,early-cse,adce)";
   const auto generate = [&](const tg_compile_output& wanted, bool as_text) {
     const FreshModuleTables tables;
     return sdk::compile_llvm(

@@ -7,11 +7,12 @@ source "$(dirname "$0")/../../tests/stand_in/gather.sh"
 
 "$4" "ZE::$3" "${@:5}" --compile-only --dump "$folder"
 options="-ze-opt-greater-than-4GB-buffer-required -ze-fp32-correctly-rounded-divide-sqrt"
-kernels=0
+kernels=0 refused=0
 for kernel in "$folder"/*.spv; do
   { "$1" --target-env spv1.2 "$kernel" &&
     "$2" compile -q -spirv_input -file "$kernel" -device "$3" -options "$options" \
-      -out_dir "$folder/native" -output kernel; } || { echo "in $kernel" && exit 1; }
+      -out_dir "$folder/native" -output kernel; } || { echo "in $kernel" && refused=$((refused + 1)); }
   kernels=$((kernels + 1))
 done
-echo "both accept all $kernels kernels"
+echo "both accept $((kernels - refused)) of $kernels kernels"
+((refused == 0))
