@@ -42,7 +42,8 @@ tg_stand_in_test(conformance_level_zero_tgllp "driver;slow" tg-conformance ZE:2:
 set(accept ${CMAKE_CURRENT_SOURCE_DIR}/accept.sh ${SPIRV_VAL} ${OCLOC})
 tg_stand_in_test(level_zero_ocloc driver ${accept} dg2 $<TARGET_FILE:tg-conformance> --quick kernels
                  abilities/subgroups/* abilities/shared/*)
-tg_stand_in_test(level_zero_ocloc_bools driver ${accept} dg2 $<TARGET_FILE:tg-conformance> opcodes/bool*)
+tg_stand_in_test(level_zero_ocloc_bools driver ${accept} dg2 $<TARGET_FILE:tg-conformance>
+                 opcodes/bool*)
 foreach(arch tgllp dg2 pvc)
   tg_stand_in_test(level_zero_ocloc_${arch} "driver;slow" ${accept} ${arch} $<TARGET_FILE:tg-conformance>)
   set_tests_properties(level_zero_ocloc_${arch} PROPERTIES TIMEOUT 5400)
