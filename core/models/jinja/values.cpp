@@ -179,7 +179,7 @@ Value call(const std::string& name, const Arguments& arguments) {
   if (name == "raise_exception") refuse("refuses the conversation: {:.200}", text);
   if (name == "strftime_now")
     return fmt::format(fmt::runtime("{:" + text + "}"), fmt::localtime(std::time(nullptr)));
-  if (name == "string" || name == "safe") return text;
+  if (name == "string" || name == "safe") return text_of(subject);
   if (name == "lower") return lower_case(text);
   if (name == "trim" || name == "strip" || name == "lstrip" || name == "rstrip")
     return stripped(name, text, given(1));

@@ -146,7 +146,7 @@ TEST_CASE_METHOD(MockHub, "a broken download leaves no file, and the next one wo
     CHECK_REFUSED(Repository("a/b").get(file), cause);
   }
   alter = nullptr;
-  const LoadOptions stops{.progress = [](auto...) { throw Error("stopped"); }};
+  const LoadOptions stops{.progress = [](const auto&...) { throw Error("stopped"); }};
   CHECK_THROWS_WITH(Repository("a/b", stops).get(file), "stopped");
   CHECK(files_below(home.path()) == Texts{"hub/models--a--b/refs/main"});
   CHECK(content_of(Repository("a/b").get(file)) == "hello\n");

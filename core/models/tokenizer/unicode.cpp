@@ -144,12 +144,12 @@ std::vector<std::string_view> Pattern::matches(std::string_view text) const {
 std::string Pattern::replaced(std::string_view text, std::string_view before, bool kept,
                               std::string_view after) const {
   std::string result;
-  const char* done = text.data();
   for (const std::string_view match : matches(text)) {
-    result.append(done, match.data()).append(before).append(kept ? match : "").append(after);
-    done = match.data() + match.size();
+    const std::size_t start = match.data() - text.data();
+    result.append(text.substr(0, start)).append(before).append(kept ? match : "").append(after);
+    text.remove_prefix(start + match.size());
   }
-  return result.append(done, text.data() + text.size());
+  return result.append(text);
 }
 
 }  // namespace tg::models

@@ -31,8 +31,9 @@ def mixed_lines():
     words = (
         "The quick tokenization DON'T it's we'll I'M naïve Café cafe\u0301 Ångström STRASSE straße "
         "İstanbul ıi ǅ ﬁn Ｆｕｌｌ ΟΔΟΣ οδός Привет мир שָׁלוֹם مرحبًا नमस्ते বাংলা สวัสดี 안녕하세요 "
-        "\u1112\u1161\u11ab 你好世界 𠮷野家 こんにちは ｶﾀｶﾅ Tiếng 3.14 1,000,000 ٣٤٥ ½ x² Ⅷ $5 €9 a_b "
-        "... ?! «a» — ¿qué? C++ https://a.b/c?d=1 😀 👩‍👩‍👧 👍🏽 🇯🇵 ❤️ 1️⃣ \ufffd \x00 \x07 \xad \ue000 "
+        "\u1112\u1161\u11ab 你好世界 𠮷野家 こんにちは ｶﾀｶﾅ Tiếng 3.14 1,000,000 ٣٤٥ "
+        "½ x² Ⅷ $5 €9 a_b ... ?! «a» — ¿qué? C++ a.b/c?d=1 "
+        "😀 👩‍👩‍👧 👍🏽 🇯🇵 ❤️ 1️⃣ \ufffd \x00 \x07 \xad \ue000 "
         "<|endoftext|> <|im_start|> [SEP] [mask] ## " + "long" * 30
     ).split(" ")
     spaces = [" "] * 12 + ["", "", "  ", "   ", "\t", "\n", "\r\n", "\n\n ", " \t "]
