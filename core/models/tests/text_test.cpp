@@ -127,6 +127,15 @@ TEST_CASE("the key-value cache changes no token, and compiles nothing after the 
   CHECK(is_greedy(model, prompt, others));
 }
 
+TEST_CASE_METHOD(TinyLlama, "a prompt takes no copy of the key-value cache") {
+  const CausalLM model = load();
+  model.generate("d", {.max_new_tokens = 1});
+  trim();
+  model.generate("cba", {.max_new_tokens = 1});
+  // Keys and values, for 2 layers and 1024 tokens, of 8 floats each.
+  CHECK(statistics().peak_bytes - statistics().bytes_in_use < 2 * 2 * 1024 * 8 * 4);
+}
+
 TEST_CASE_METHOD(TinyLlama, "weights are held in a narrower dtype") {
   const DType dtype = GENERATE(kBFloat16, kFloat16, kInt8);
   const std::vector<float> logits = load({.weights = dtype}).logits({15}).to_vector<float>();

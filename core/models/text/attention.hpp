@@ -1,6 +1,8 @@
 // What the transformers share. Activations are [..., tokens, width].
 #pragma once
 
+#include <optional>
+
 #include "tg/tensor.hpp"
 
 namespace tg::models {
@@ -12,8 +14,11 @@ Tensor join_heads(const Tensor& x);
 /// The tokens of one step of a decoder: the last `count` of `end` so far.
 struct Span {
   SymInt count, end;
+  /// `end - count` as a variable of its own, for when both vary. The bounds of their difference are
+  /// wider than the cache, so a write there would copy all of it.
+  std::optional<SymInt> bounded_start;
 
-  SymInt start() const { return end - count; }
+  SymInt start() const { return bounded_start.value_or(end - count); }
   /// int64 [count].
   Tensor positions(Device device) const;
 };

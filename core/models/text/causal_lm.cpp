@@ -38,11 +38,12 @@ class Session {
   Session(const Decoder& decoder, std::int64_t capacity)
       : capacity(capacity),
         device_(decoder.head.weight.device()),
-        step_(jit([&decoder, caches = new_caches(decoder, capacity)](
-                      const Tensor& tokens, const SymInt& count, const SymInt& end) {
-          return decoder.head(
-              decoder.hidden(tokens.narrow(0, 0, count), {count, end}, caches)[count - 1]);
-        })) {}
+        step_(jit(
+            [&decoder, caches = new_caches(decoder, capacity)](
+                const Tensor& tokens, const SymInt& start, const SymInt& count, const SymInt& end) {
+              return decoder.head(decoder.hidden(tokens.narrow(0, 0, count), {count, end, start},
+                                                 caches)[count - 1]);
+            })) {}
 
   /// The logits after the text, or none if that was cancelled.
   std::vector<float> logits_after(const TokenIds& text, const std::atomic<bool>* cancel) {
@@ -56,10 +57,11 @@ class Session {
       const std::int64_t room = count == 1 ? 1 : std::min(prompt_chunk, capacity);
       TokenIds chunk(first, first + count);
       chunk.resize(room);
-      logits =
-          step_(tensor(chunk, device_), count == 1 ? 1 : SymInt::variable("count", count, 1, room),
-                SymInt::variable("end", std::ssize(cached_) + count, 1, capacity))
-              .to_vector<float>();
+      logits = step_(tensor(chunk, device_),
+                     SymInt::variable("start", std::ssize(cached_), 0, capacity - 1),
+                     count == 1 ? 1 : SymInt::variable("count", count, 1, room),
+                     SymInt::variable("end", std::ssize(cached_) + count, 1, capacity))
+                   .to_vector<float>();
       cached_.insert(cached_.end(), first, first + count);
     }
     return logits;
@@ -69,7 +71,7 @@ class Session {
 
  private:
   Device device_;
-  std::function<Tensor(const Tensor&, const SymInt&, const SymInt&)> step_;
+  std::function<Tensor(const Tensor&, const SymInt&, const SymInt&, const SymInt&)> step_;
   TokenIds cached_;
 };
 

@@ -25,6 +25,12 @@ WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+# A process's peak of memory starts from its parent's, so a small one stands between.
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def mixed_lines():
@@ -257,8 +263,6 @@ class Models(Logits):
 
 
 class Costs(Case):
-    """It imports no torch, since a child's peak of memory starts from its parent's."""
-
     def test_nothing_is_compiled_after_the_second_token(self):
         for name in [SMOLLM2, GPT2]:
             self.need(name)
@@ -272,14 +276,12 @@ class Costs(Case):
         command += ["--max-new-tokens=200", "--prompt=Tell me a long story about a lighthouse."]
         for weights, size in [("float32", 4), ("bf16", 2), ("int8", 1)]:
             environment = {**os.environ, "TG_CACHE_DIR": str(self.folder / weights)}
-            child = subprocess.Popen(
-                [*command, "--weights", weights], env=environment, stdout=subprocess.DEVNULL
+            printed = self.output(
+                sys.executable, "-c", PEAK, *command, "--weights", weights, env=environment
             )
-            _, child.returncode, usage = os.wait4(child.pid, 0)
-            peak, limit = usage.ru_maxrss * 1024, 1.3 * parameters * size + cache + 150e6
+            peak, limit = int(printed) * 1024, 1.3 * parameters * size + cache + 150e6
             print(f"{name} in {weights}: {peak / 1e6:.0f} MB of {limit / 1e6:.0f} MB")
             with self.subTest(weights):
-                self.assertEqual(child.returncode, 0)
                 self.assertLess(peak, limit)
 
     def test_memory_of_smollm2(self):
