@@ -84,13 +84,16 @@ def compare_processes(rounds: int, models: Path) -> str:
     with tempfile.TemporaryDirectory() as folder:
         resnet = [PROGRAMS / "tg-run", models / "resnet50.onnx", "--output", folder]
         resnet += ["--input", models / "resnet50.images.npy"]
-        for name, command in (("A small program", [PROGRAMS / "tg-first-result"]), ("`tg-run` on ResNet-50", resnet)):
+        for name, command in (
+            ("A small program", [PROGRAMS / "tg-first-result"]),
+            ("`tg-run` on ResNet-50", resnet),
+        ):
             run_process(command)
             for is_cold in (False, True):
                 runs = [run_process(command, is_cold) for _ in range(max(rounds, 3))]
                 taken = statistics.median(milliseconds for milliseconds, _ in runs)
                 rows.append([name + ", with an empty cache" * is_cold, report.figure(taken), ""])
-    training = {
+    training: dict[str, list[Any]] = {
         "`tg-mnist`": [PROGRAMS / "tg-mnist"],
         "The same in PyTorch": [sys.executable, HERE / "on_torch.py", DATA],
     }
@@ -98,7 +101,9 @@ def compare_processes(rounds: int, models: Path) -> str:
     turns = [[run_process(command) for command in training.values()] for _ in range(rounds)]
     for name, own in zip(training, zip(*turns, strict=True), strict=True):
         rows.append([name, *map(report.figure, min(own))])
-    overheads = best_of(rounds, {"tg": [PROGRAMS / "tg-bench", "overheads", "--json", "--seconds", 0]})
+    overheads = best_of(
+        rounds, {"tg": [PROGRAMS / "tg-bench", "overheads", "--json", "--seconds", 0]}
+    )
     rows += [[f"`tg-bench {name}`", report.figure(ms), ""] for name, ms in overheads["tg"].items()]
     return report.table(["What", "ms", "Peak MB"], rows)
 
@@ -106,7 +111,9 @@ def compare_processes(rounds: int, models: Path) -> str:
 def main() -> None:
     known = [*SUITES, "processes"]
     parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__)
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(known)}; all by default")
+    parser.add_argument(
+        "suites", nargs="*", metavar="SUITE", help=f"of {', '.join(known)}; all by default"
+    )
     parser.add_argument("--rounds", type=int, default=3, choices=range(1, 100), metavar="N")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(known):

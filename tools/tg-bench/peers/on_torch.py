@@ -55,7 +55,9 @@ def transformer_step(work: Work) -> Run:
     step = trainer(
         net.parameters(), lambda x: net[2](blocks(net[0](x), mask, is_causal=True)).flatten(0, 1)
     )
-    return partial(step, torch.randint(words, (texts, length)), torch.randint(words, (texts * length,)))
+    return partial(
+        step, torch.randint(words, (texts, length)), torch.randint(words, (texts * length,))
+    )
 
 
 def language_model(work: Work) -> Run:
@@ -93,7 +95,11 @@ def inference(work: Work) -> Run:
 
 
 def convolution(work: Work) -> Callable[..., Any]:
-    stride, padding, groups = work.get("stride", 1), work["shapes"][1][-1] // 2, work.get("groups", 1)
+    stride, padding, groups = (
+        work.get("stride", 1),
+        work["shapes"][1][-1] // 2,
+        work.get("groups", 1),
+    )
     if "gradients" not in work:
         return partial(functional.conv2d, stride=stride, padding=padding, groups=groups)
     wanted = [i in work["gradients"] for i in range(3)]
@@ -107,7 +113,9 @@ def prepare(work: Work) -> Run:
     torch.set_grad_enabled(kind.endswith("_step"))
     if kind == "mnist_step":
         net = convnet()
-        return partial(trainer(net.parameters(), net), torch.randn(512, 1, 28, 28), torch.arange(512) % 10)
+        return partial(
+            trainer(net.parameters(), net), torch.randn(512, 1, 28, 28), torch.arange(512) % 10
+        )
     if kind == "transformer_step":
         return transformer_step(work)
     if "dims" in work:
@@ -125,7 +133,9 @@ def train_and_score(folder: Path) -> None:
         data = bytearray(gzip.decompress((folder / f"{name}-ubyte.gz").read_bytes()))
         return torch.frombuffer(data, dtype=torch.uint8, offset=header)
 
-    images, test_images = (read(f"{part}-images-idx3", 16).view(-1, 1, 28, 28) for part in ("train", "t10k"))
+    images, test_images = (
+        read(f"{part}-images-idx3", 16).view(-1, 1, 28, 28) for part in ("train", "t10k")
+    )
     labels, test_labels = (read(f"{part}-labels-idx1", 8).long() for part in ("train", "t10k"))
     net = convnet()
     step = trainer(net.parameters(), net)

@@ -29,9 +29,13 @@ def save_onnx(folder: Path) -> None:
     images, net = torch.randn(1, 3, 224, 224), torchvision.models.resnet50()
     with torch.no_grad():
         net(images)  # With statistics of their own, no two layers' biases are stored as one.
-    torch.onnx.export(net.eval(), (images,), folder / "resnet50.onnx", input_names=["images"], dynamo=False)
+    torch.onnx.export(
+        net.eval(), (images,), folder / "resnet50.onnx", input_names=["images"], dynamo=False
+    )
     save_case(folder / "resnet50.onnx", {"images": images.numpy()})
-    shutil.copy(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), folder / "minilm.onnx")
+    shutil.copy(
+        hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), folder / "minilm.onnx"
+    )
     ids = torch.randint(1000, 30000, (1, 128)).numpy()
     inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
     save_case(folder / "minilm.onnx", inputs)

@@ -62,7 +62,7 @@ def suite_table(works: list[dict[str, Any]], times: Times, limits: Limits) -> st
 
 
 def chart(ratios: dict[str, float]) -> str:
-    """A bar for each workload, which starts at the fastest peer's speed, on a scale of logarithms."""
+    """A bar for each workload, from the fastest peer's speed, on a scale of logarithms."""
     level, height = 260, 22 * len(ratios) + 30
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 {height}" width="640" '
