@@ -105,6 +105,8 @@ peer_packages=(
   python=3.12 gguf=0 jax=0 "jaxlib=0.*=cpu*" "llama.cpp=*=cpu*" numpy=2 onnx=1.21 "onnxruntime=1.*=*cpu"
   pytorch-cpu=2.10 "torchvision=0.*=cpu*" transformers=5
 )
+# PyTorch brings MKL, which is slow on AMD's processors, so NumPy has a folder of its own.
+openblas_peer_packages=(python=3.12 numpy=2 "libblas=*=*openblas")
 
 has_command() { command -v "$1" >/dev/null; }
 has_file() { [[ -e $1 ]]; }

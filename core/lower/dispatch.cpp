@@ -6,6 +6,7 @@
 #include "lower/loops.hpp"
 #include "lower/packing.hpp"
 #include "lower/row_tiles.hpp"
+#include "lower/sweep.hpp"
 #include "schedule/schedule.hpp"
 
 namespace tg::lower {
@@ -20,7 +21,6 @@ constexpr std::int64_t tasks_per_core = 8;
 constexpr std::int64_t longest_chain = 1024;
 /// Rows far apart that are read side by side. Prefetchers follow only so many.
 constexpr std::int64_t most_streams = 32;
-constexpr std::int64_t page_bytes = 4096;
 /// Rows in a tile that holds a contraction, which stages its other factor for each tile.
 constexpr std::int64_t rows_with_contraction = 128;
 constexpr std::int64_t most_scratch_bytes = 16 << 20;
@@ -73,25 +73,16 @@ class LoopSharer {
     return sizes;
   }
 
-  /// Whether the fold reads a little of each of many pages, from further away than the cache.
-  bool strides_through_pages() const {
-    if (plan_.is_reduced || stage_.reduce_axes.empty()) return false;
-    return std::ranges::any_of(accesses(stage_), [&](const Access& access) {
-      const Index& address = access.coordinates[0];
-      const auto size = static_cast<double>(element_size(access.dtype));
-      return address.step(stage_.reduce_axes.back().variable) * size >= page_bytes &&
-             address.step(plan_.variable) == 1 &&
-             static_cast<double>(stage_.axes.back().extent) * size >= page_bytes / 2.0 &&
-             program_.arrays[access.array].bytes() >
-                 2 * static_cast<std::int64_t>(target_.cache_bytes[1]);
-    });
-  }
-
   /// How many terms one task folds into each result.
   std::int64_t part_depth() const {
     const std::int64_t depth = volume(stage_.reduce_axes);
     const std::int64_t chains = plan_.is_reduced ? std::int64_t{plan_.lanes} * plan_.unroll : 1;
-    std::int64_t most = strides_through_pages() ? most_streams : longest_chain * chains;
+    std::int64_t most = longest_chain * chains;
+    if (plan_.strides_through_pages) {
+      // Parts of the depth, unlike parts of the rows, leave each task one run of memory.
+      const std::int64_t share = ceil_div(depth, tasks_per_core * cores_of(target_));
+      most = can_sweep(stage_) ? std::clamp(share, 2 * most_streams, most) : most_streams;
+    }
     if (depth <= 2 * most) most = depth;
 
     const std::int64_t tasks =

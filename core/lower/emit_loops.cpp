@@ -4,12 +4,17 @@
 
 #include "lower/accumulator.hpp"
 #include "lower/loops.hpp"
+#include "lower/sweep.hpp"
 
 namespace tg::lower {
 namespace {
 
 /// Reduce axes with at most this many instructions in all are written out.
 constexpr std::int64_t unrolled_instructions = 64;
+
+/// How far ahead a stream is fetched. Hardware stops at the end of each page, and looks up no
+/// other.
+constexpr std::int64_t prefetched_bytes = 8192;
 
 /// Where one vector starts along its axis, and which of its lanes are on the axis.
 struct Piece {
@@ -123,17 +128,20 @@ class LoopEmitter {
     return all;
   }
 
+  void prefetch_streams(const Piece& piece) {
+    const std::int64_t line = std::max<std::int64_t>(emitter_.target().cache_line_bytes, 64);
+    for (const Access& stream : plan_.streams) {
+      const std::int64_t size = element_size(stream.dtype);
+      if (piece.offset * size % line != 0) continue;
+      builder_.prefetch(emitter_.memory(stream.array),
+                        emitter_.index(stream.coordinates[0] + prefetched_bytes / size));
+    }
+  }
+
   void accumulate(std::vector<Accumulators>& all, const Pieces& pieces) {
     for (std::size_t i = 0; i < pieces.size(); ++i) {
       Point point = point_at(pieces[i]);
-      if (tune("PF"))
-        for (const Access& a : accesses(stage_)) {
-          const auto size = element_size(a.dtype);
-          if (a.in_body && emitter_.program().arrays[a.array].bytes() > 65536 &&
-              a.coordinates[0].factor_of(plan_.variable) == 1 && pieces[i].offset * size % 64 == 0)
-            builder_.prefetch(emitter_.memory(a.array),
-                              emitter_.index(a.coordinates[0] + int(tune("PF")) / size));
-        }
+      prefetch_streams(pieces[i]);
       for (Accumulator& accumulator : all[i])
         accumulator.add(point, plan_.is_reduced ? pieces[i].active : Value{});
     }
@@ -283,18 +291,10 @@ class LoopEmitter {
 }  // namespace
 
 std::string emit_loops(Emitter& emitter, Stage stage) {
-  LoopPlan plan = plan_loops(stage, emitter.program(), emitter.target());
-  std::string text = plan.describe(stage);
-  Axes squares;
-  if (!plan.transposed.empty() && tune("TA")) {
-    Sizes sizes = extents(stage.axes);
-    sizes.back() = tune("TC");
-    sizes[sizes.size() - 2] = tune("TA");
-    squares = tile(stage, sizes, emitter.program()).axes;
-    plan = plan_loops(stage, emitter.program(), emitter.target());
-  }
-  emitter.loops(squares, [&] { LoopEmitter(emitter, stage, plan).emit(); });
-  return text;
+  const LoopPlan plan = plan_loops(stage, emitter.program(), emitter.target());
+  if (plan.strides_through_pages && can_sweep(stage)) return emit_sweeps(emitter, std::move(stage));
+  LoopEmitter(emitter, stage, plan).emit();
+  return plan.describe(stage);
 }
 
 }  // namespace tg::lower

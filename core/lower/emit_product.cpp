@@ -18,7 +18,7 @@ Source substituted(const Source& source, const Substitution& substitution) {
 bool finishes_in_registers(const Stage& stage, const RegisterTile& tile) {
   constexpr std::int64_t longest_repeated_epilogue = 10;
   const Axis& axis = stage.axes[tile.vector_axis];
-  return !tune("NODIRECT") && stage.lookups.empty() &&
+  return stage.lookups.empty() &&
          cost(stage.epilogue()) + std::ssize(stage.stores) <= longest_repeated_epilogue &&
          std::ranges::all_of(accesses(stage), [&](const Access& access) {
            const Index& address = access.coordinates[0];
@@ -63,7 +63,7 @@ class StripEmitter {
       (strip_.factors[tile_.vector_side].uses(strip_.axes[axis].variable) ? outer : inner)
           .push_back(strip_.axes[axis]);
     }
-    (tune("ROWOUTER") ? panels_ : outer).push_back(panels);
+    outer.push_back(panels);
     append(outer, inner);
     emitter_.loops(outer, [&] { sweep_rows(); });
   }
@@ -105,37 +105,17 @@ class StripEmitter {
   }
 
   void register_tile(Value start, int height) {
-    emitter_.loops(panels_, [&] { one_tile(start, height); });
-  }
-
-  void one_tile(Value start, int height) {
     const DType dtype = strip_.factors[0].value->dtype;
     std::vector<Value> sums(static_cast<std::size_t>(height) * tile_.vectors);
     for (Value& sum : sums)
       sum = builder_.variable(builder_.splat(builder_.integer(dtype, 0), tile_.lanes));
 
-    if (tune("PFC") && !sums_) {
-      for (int row = 0; row < height; ++row) {
-        emitter_.bind(row_axis_.variable, start, row);
-        for (int vector = 0; vector < tile_.vectors; ++vector) {
-          emitter_.bind(lanes_.variable, {}, std::int64_t{vector} * tile_.lanes);
-          for (const Access& a : accesses(epilogue_))
-            if (a.coordinates[0].uses(row_axis_.variable))
-              builder_.prefetch(emitter_.memory(a.array), emitter_.index(a.coordinates[0]));
-        }
-      }
-    }
     const int conditions = open_conditions();
     for (const Axis& axis : reduce_axes_) open_loop(axis);
     std::vector<Value> columns(tile_.vectors);
     for (int vector = 0; vector < tile_.vectors; ++vector) {
       columns[vector] =
           builder_.load(emitter_.memory(columns_.array), address(columns_, vector), tile_.lanes);
-    }
-    if (tune("PFB") && (tile_.is_packed || tune("PFALL"))) {
-      for (int vector = 0; vector < tile_.vectors; ++vector)
-        builder_.prefetch(emitter_.memory(columns_.array),
-                          address(columns_, vector + int(tune("PFB")) / 64));
     }
     auto sum = sums.begin();
     for (int row = 0; row < height; ++row) {
@@ -228,7 +208,6 @@ class StripEmitter {
   /// The vector axis within a panel, and the stores in terms of that.
   Axis lanes_;
   Stage epilogue_;
-  Axes panels_;
   bool adds_ = false;
 };
 

@@ -248,8 +248,22 @@ Value Point::load(const Expr& expr) {
     return builder.load(memory, emitter_.index(address), lanes_, both(mask, active_));
   if (!varies(address) && mask.lanes == 1)
     return builder.load(memory, emitter_.index(address), 1, mask);
-  if (const int step = close_step(address, expr.dtype))
-    return load_strided(emitter_, memory, address, step, lanes_, both(mask, active_));
+  if (const int step = close_step(address, expr.dtype)) {
+    // Apart, the conditions on the lanes are spread once, outside the loops of the others.
+    Value on_lanes = active_;
+    Value on_all;
+    for (std::vector<ExprRef> pending = expr.args; !pending.empty();) {
+      const ExprRef part = pending.back();
+      pending.pop_back();
+      if (part->kind == Expr::Kind::Apply && part->id == TG_OP_AND) {
+        pending.insert(pending.end(), part->args.begin(), part->args.end());
+      } else {
+        Value& joined = value(part).lanes > 1 ? on_lanes : on_all;
+        joined = both(joined, value(part));
+      }
+    }
+    return load_strided(emitter_, memory, address, step, lanes_, on_lanes, on_all);
+  }
   return builder.load(memory, builder.splat(index(address), lanes_), lanes_, both(mask, active_));
 }
 

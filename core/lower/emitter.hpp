@@ -13,10 +13,6 @@
 namespace tg::lower {
 
 using ir::Value;
-inline double tune(const char* n, double d = 0) {
-  const char* v = getenv(n);
-  return v ? atof(v) : d;
-}  // TEMPORARY
 
 struct IndexOverflow : Error {
   IndexOverflow() : Error("a tensor is too large for this device, whose indices have 32 bits") {}

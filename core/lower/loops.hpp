@@ -17,6 +17,10 @@ struct LoopPlan {
   /// Where a reduce axis has the vectors: how many results are folded side by side, sharing loads,
   /// along each of the last axes.
   Sizes abreast;
+  /// The fold would read a little of each of many pages, from further away than the cache.
+  bool strides_through_pages = false;
+  /// Accesses that run once through a large array, and are worth fetching ahead.
+  std::vector<Access> streams;
   /// Loads that are consecutive along the last axis but one. They are read as squares and turned.
   std::vector<ExprRef> transposed;
 

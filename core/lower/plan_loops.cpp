@@ -159,6 +159,7 @@ class Planner {
   }
 
   /// Moves last the axes along which a load of the fold stays the same, the shortest innermost.
+  /// With one such axis there is little to share, and memory serves one stream faster than several.
   Sizes put_abreast() {
     const auto shares_a_load = [&](const Axis& axis) {
       return axis.extent > 1 && std::ranges::any_of(accesses_, [&](const Access& access) {
@@ -167,14 +168,15 @@ class Planner {
                       !address.uses(axis.variable);
              });
     };
-    if (tune("NOJAM") || body_cost_ > 12 || !stage_.reductions[0].factor) return {};
+    if (body_cost_ > 12 || !stage_.reductions[0].factor ||
+        std::ranges::count_if(stage_.axes, shares_a_load) < 2)
+      return {};
     const auto sharing = std::ranges::stable_partition(stage_.axes, std::not_fn(shares_a_load));
     std::ranges::stable_sort(sharing, std::greater(), &Axis::extent);
     Sizes sizes;
     std::int64_t room = std::max<std::int64_t>(target_.vector_registers, 8) * 4 / 5;
     for (const Axis& axis : sharing | std::views::reverse | std::views::take(2)) {
-      const std::int64_t size =
-          std::min<std::int64_t>(axis.extent <= 5 ? axis.extent : tune("JAM", 4), room);
+      const std::int64_t size = std::min<std::int64_t>(axis.extent <= 5 ? axis.extent : 4, room);
       sizes.insert(sizes.begin(), size);
       room /= size;
     }
@@ -198,6 +200,42 @@ class Planner {
   double depth_ = 1;
 };
 
+bool strides_through_pages(const Stage& stage, const LoopPlan& plan, const Program& program,
+                           const tg_target& target) {
+  constexpr double page_bytes = 4096;
+  if (plan.is_reduced || stage.reduce_axes.empty()) return false;
+  return std::ranges::any_of(accesses(stage), [&](const Access& access) {
+    const Index& address = access.coordinates[0];
+    const auto size = static_cast<double>(element_size(access.dtype));
+    return address.step(stage.reduce_axes.back().variable) * size >= page_bytes &&
+           address.step(plan.variable) == 1 &&
+           static_cast<double>(stage.axes.back().extent) * size >= page_bytes / 2 &&
+           program.arrays[access.array].bytes() >
+               2 * static_cast<std::int64_t>(target.cache_bytes[1]);
+  });
+}
+
+/// A fold of lanes waits for its loads, and a map for the lines that it stores into.
+std::vector<Access> streams_of(const Stage& stage, const LoopPlan& plan, const Program& program,
+                               const tg_target& target) {
+  const Axes axes = stage.all_axes();
+  const auto least = static_cast<std::int64_t>(2 * target.cache_bytes[stage.is_map() ? 1 : 0]);
+  if (least == 0 || !(plan.is_reduced || (stage.is_map() && plan.transposed.empty()))) return {};
+  std::vector<Access> streams = accesses(stage);
+  std::erase_if(streams, [&](const Access& access) {
+    const schedule::Array& array = program.arrays[access.array];
+    const Index& address = access.coordinates[0];
+    const auto moves = [&](const Axis& axis) {
+      return axis.extent == 1 || address.uses(axis.variable);
+    };
+    const bool is_tile = array.origin != 0;
+    return !(stage.is_map() ? access.is_store : access.in_body) || is_tile ||
+           array.bytes() < least || !is_consecutive(address, axes.back()) ||
+           !std::ranges::all_of(axes, moves);
+  });
+  return streams;
+}
+
 }  // namespace
 
 std::string LoopPlan::describe(const Stage& stage) const {
@@ -219,7 +257,10 @@ void simplify_axes(Stage& stage, Program& program) {
 
 LoopPlan plan_loops(Stage& stage, Program& program, const tg_target& target) {
   simplify_axes(stage, program);
-  return Planner(stage, target).choose();
+  LoopPlan plan = Planner(stage, target).choose();
+  plan.strides_through_pages = strides_through_pages(stage, plan, program, target);
+  plan.streams = streams_of(stage, plan, program, target);
+  return plan;
 }
 
 }  // namespace tg::lower

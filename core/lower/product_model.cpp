@@ -108,7 +108,7 @@ class Model {
           for (RegisterTile tile : tiles_on(side, column, row)) {
             tile.is_packed = packable[side];
             use(tile);
-            by_cycles.emplace(block(extents(axes_)).cycles, tile);
+            by_cycles.emplace(block(extents(axes_)).cycles * awkwardness(), tile);
           }
         }
       }
@@ -154,13 +154,12 @@ class Model {
     Sizes& sizes = blocking.block;
 
     grow(sizes, task, blocking_order_, [&](const Sizes& trial) {
-      return holds(columns.footprint(trial), tune("KC", 0.25)) &&
-             holds(rows.footprint(trial), 0.25);
+      return holds(columns.footprint(trial), 0.25) && holds(rows.footprint(trial), 0.25);
     });
     std::vector<int> column_axes = axes_of(Role::Column);
     std::ranges::stable_partition(column_axes, [&](int axis) { return axis != tile_.vector_axis; });
     grow(sizes, task, column_axes, [&](const Sizes& trial) {
-      return holds(columns.footprint(trial), tune("NC", 0.42)) && holds(results(trial), 0.125);
+      return holds(columns.footprint(trial), 0.42) && holds(results(trial), 0.125);
     });
     blocking.staged[tile_.vector_side] = !tile_.is_packed && !reads_columns_in_place(task, sizes);
     blocking.staged[tile_.row_side()] = !reads_rows_in_place(sizes);
@@ -170,9 +169,8 @@ class Model {
         std::ranges::all_of(order_, [&](int axis) { return sizes[axis] == task[axis]; });
     grow(sizes, task, row_axes,
          [&](const Sizes& trial) { return is_whole_sum || holds(results(trial), 0.4); });
-    grow(blocking.strip, sizes, row_axes, [&](const Sizes& trial) {
-      return holds(rows.footprint(trial) + results(trial), tune("MC", 0.2));
-    });
+    grow(blocking.strip, sizes, row_axes,
+         [&](const Sizes& trial) { return holds(rows.footprint(trial) + results(trial), 0.2); });
     blocking.cycles = multiplying(task, blocking) + moving(task, blocking);
     return blocking;
   }
@@ -207,6 +205,19 @@ class Model {
   }
 
  private:
+  /// What the cycles leave out, as searches have shown: a partial panel is masked wherever it is
+  /// copied and makes tasks uneven, and results that have to be turned take a pass of their own.
+  double awkwardness() const {
+    const bool is_ragged = axes_[tile_.vector_axis].extent % tile_.width() != 0;
+    return (is_ragged ? 1.04 : 1) * (stores_vectors() ? 1 : 1.04);
+  }
+
+  bool stores_vectors() const {
+    return std::ranges::all_of(stage_.stores, [&](const schedule::Store& store) {
+      return store.coordinates[0].step(axes_[tile_.vector_axis].variable) == 1;
+    });
+  }
+
   /// With few rows, turning the other factor into panels would take longer than the product. If
   /// both lie along a long reduce axis, vectors can run along that instead.
   bool suits_dot_products(std::array<bool, 2> packable) const {
@@ -220,7 +231,7 @@ class Model {
                                [&](const FactorShape& factor) {
                                  return factor.strides[last] == 1 && factor.instructions <= 2;
                                }) &&
-           fewer <= tune("DOT", 12) && real(axes_[last].extent) >= 16 * fewer;
+           fewer <= 12 && real(axes_[last].extent) >= 16 * fewer;
   }
 
   std::vector<int> axes_of(Role wanted) const {
@@ -308,9 +319,9 @@ class Model {
     const double tasks = count_parts(whole, task, all);
     const double partials = count_parts(whole, task, order_);
     // Cores differ in speed from moment to moment, so one waits for a part of a task at the end.
-    const double rounds = std::ceil(tasks / real(cores)) + tune("TAIL", 0.3);
+    const double rounds = std::ceil(tasks / real(cores)) + 0.3;
     const double finishing = partials > 1
-                                 ? handover_cycles + 2 * partials * results(whole) * element_ /
+                                 ? handover_cycles + 5 * partials * results(whole) * element_ /
                                                          memory_bytes_per_cycle / real(cores)
                                  : 0;
     return rounds * (block(task).cycles + task_cycles) + handover_cycles + finishing;
@@ -359,7 +370,7 @@ class Model {
     const double bound = std::max({sums / 2, loads / 2, multiply_add_latency,
                                    bytes / second_cache_bytes_per_cycle, (sums + loads + 3) / 4});
     // Loads never overlap the arithmetic wholly, least of all beside another hardware thread.
-    return bound + tune("LD", 0.25) * loads + 0.4;
+    return bound + 0.25 * loads + 0.4;
   }
 
   double multiplying(const Sizes& task, const Blocking& blocking) const {
@@ -407,11 +418,7 @@ class Model {
     const double row_rate = blocking.staged[tile_.row_side()]
                                 ? reading * 2 + (rows.instructions + 2) / 2 / tile_.lanes
                                 : reading;
-    const bool stores_vectors =
-        std::ranges::all_of(stage_.stores, [&](const schedule::Store& store) {
-          return store.coordinates[0].step(axes_[tile_.vector_axis].variable) == 1;
-        });
-    const double stores_rate = stores_vectors ? 1.0 / tile_.lanes : 8.0 / tile_.lanes + 0.2;
+    const double stores_rate = stores_vectors() ? 1.0 / tile_.lanes : 8.0 / tile_.lanes + 0.2;
     return count_parts(task, blocking.block, all) * columns.footprint(blocking.block) *
                column_rate +
            count_parts(task, blocking.strip, all) * rows.footprint(blocking.strip) * row_rate +

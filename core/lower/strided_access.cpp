@@ -39,14 +39,14 @@ bool is_closely_strided(const Index& address, int variable, int lanes, const tg_
 }
 
 Value load_strided(Emitter& emitter, Value memory, const Index& address, int step, int lanes,
-                   Value mask) {
+                   Value mask, Value condition) {
   ir::Builder& builder = emitter.builder();
   Value gathered;
   for (int part = 0; part < step; ++part) {
     const int start = start_of_part(part, step, lanes);
-    const Value read =
-        builder.load(memory, emitter.index(address + start), lanes,
-                     mask && mask.lanes > 1 ? spread_mask(builder, mask, part, step, lanes) : mask);
+    Value wanted = mask ? spread_mask(builder, mask, part, step, lanes) : condition;
+    if (mask && condition) wanted = builder.apply(TG_OP_AND, wanted, condition);
+    const Value read = builder.load(memory, emitter.index(address + start), lanes, wanted);
     std::vector<std::uint32_t> picks;
     for (int lane = 0; lane < lanes; ++lane)
       picks.push_back(lane * step / lanes == part ? lanes + lane * step - start : lane);

@@ -10,9 +10,9 @@ namespace tg::lower {
 bool is_closely_strided(const Index& address, int variable, int lanes, const tg_target& target);
 
 /// `step` is the distance between lanes, and `address` the first one's. With no mask, the load also
-/// reads what lies between them.
+/// reads what lies between them. Nothing is read where the one-lane `condition` is false.
 Value load_strided(Emitter& emitter, Value memory, const Index& address, int step, int lanes,
-                   Value mask);
+                   Value mask, Value condition);
 void store_strided(Emitter& emitter, Value memory, const Index& address, int step, Value value,
                    Value mask);
 

@@ -116,6 +116,21 @@ bool suits_a_group(const Kernel& kernel, std::int64_t rows, const Program& progr
   return bytes * kernel.least_rows <= static_cast<std::int64_t>(target.shared_bytes / 2);
 }
 
+/// Whether all rows share a factor that each tile would stage again, at more cost than keeping the
+/// rows near saves. Attention's keys are shared too, but far outnumber their features.
+bool has_wide_weight(const Stage& stage, const std::vector<int>& rows, std::int64_t row_count) {
+  constexpr std::int64_t most_restaged = 1 << 14;
+  const std::int64_t columns = volume(stage.axes) / row_count;
+  const std::int64_t depth = volume(stage.reduce_axes);
+  return columns * depth > most_restaged &&
+         std::max(columns, depth) < 8 * std::min(columns, depth) &&
+         std::ranges::any_of(
+             stage.factors,
+             [&](const Factor& factor) {
+               return std::ranges::none_of(rows, [&](int row) { return factor.uses(row); });
+             });
+}
+
 /// Also sets the kernel's `least_rows`.
 bool pays(Kernel& kernel, const Program& program, const tg_target& target) {
   std::int64_t rows = 1;
@@ -130,6 +145,7 @@ bool pays(Kernel& kernel, const Program& program, const tg_target& target) {
     work += static_cast<double>(volume(stage.axes)) *
             static_cast<double>(depth * cost(stage.body()) + cost(stage.epilogue()));
     if (stage.is_contraction()) {
+      if (has_wide_weight(stage, kernel.rows[i], rows)) return false;
       const std::int64_t inner =
           kernel.rows[i].empty() ? 1 : axis_of(stage, kernel.rows[i].back()).extent;
       const bool batch =

@@ -18,6 +18,7 @@ namespace op = graph::op;
 constexpr int cheap_to_share = 10;
 constexpr int cheap_to_broadcast = 7;
 constexpr int cheap_to_stage = 3;
+constexpr int many_rows = 64;
 /// Nested divisions grow an index exponentially.
 constexpr int most_reshapes = 3;
 constexpr int most_contexts = 6;
@@ -234,9 +235,13 @@ class Chooser {
     if (flat.is<op::Contract>()) {
       const double terms =
           static_cast<double>(numel(flat.shape)) * static_cast<double>(numel(flat.reduced));
-      for (const int source : flat.sources) {
-        const bool reused = terms > static_cast<double>(numel(graph_[source].shape));
-        if (reused) store_if_costlier(source, cheap_to_stage);
+      const auto reuse = [&](int side) {
+        return terms / static_cast<double>(numel(graph_[flat.sources[side]].shape));
+      };
+      for (int side = 0; side < 2; ++side) {
+        // A matrix-vector product stages nothing, and would compute its vector again for each row.
+        const bool is_vector = reuse(side) >= many_rows && reuse(1 - side) <= 1;
+        if (reuse(side) > 1) store_if_costlier(flat.sources[side], is_vector ? 0 : cheap_to_stage);
       }
     }
     // What is written may read the old array, which can be reused only once it has been read.

@@ -18,9 +18,8 @@ namespace {
 
 /// Longer than most gaps between kernels, since waking a thread takes tens of microseconds.
 constexpr std::chrono::microseconds spin_time{500};
-/// A claim takes this share of a thread's part of what is left: claims are few, and the last ones
-/// are small.
-constexpr std::uint64_t claims_per_thread = 16;
+/// A claim takes this share of what is left of a part: claims are few, and the last ones are small.
+constexpr std::uint64_t claims_per_part = 8;
 /// Two cache lines, which chips fetch together.
 constexpr std::size_t apart = 128;
 
@@ -93,11 +92,12 @@ class SignalsBlocked {
 
 }  // namespace
 
-/// Items are numbered on from job to job. So a claim that succeeds is always on the present job,
-/// and a job ends with its last item, without waiting for a worker that came late.
+/// Each thread starts on the same part of every job, and so finds in its own caches what it read
+/// or wrote before. When that is done, it takes from the ends of the other parts. A job ends with
+/// its last item, without waiting for a worker that came late.
 class ThreadPool::Crew {
  public:
-  explicit Crew(std::uint32_t threads) : threads_(threads) {
+  explicit Crew(std::uint32_t threads) : parts_(threads) {
     const SignalsBlocked blocked;
     workers_.reserve(threads - 1);
     try {
@@ -110,21 +110,35 @@ class ThreadPool::Crew {
 
   ~Crew() {
     stopping_ = true;
-    work_.wake(threads_);
+    work_.wake(parts_.size());
     for (std::thread& worker : workers_) worker.join();
   }
 
   void run(const Job& job, std::uint64_t items) {
     job_ = &job;
-    first_ = end_;
-    const std::uint64_t end = first_ + items;
-    end_ = end;
-    work_.wake(items - 1);
+    items_ = items;
+    items_per_unit_ = 1 + (items >> 31);
+    const std::uint64_t units = (items - 1) / items_per_unit_ + 1;
+    unfinished_ = units;
+    const auto start_of = [&](std::uint64_t part) {
+      return static_cast<std::uint32_t>((units * part + parts_.size() - 1) / parts_.size());
+    };
+    for (std::uint32_t part = 0; part < parts_.size(); ++part)
+      parts_[part].left.store({start_of(part), start_of(part + 1)}, std::memory_order_release);
+    ++jobs_;
+    work_.wake(units - 1);
     take_part(0);
-    completion_.wait_until([&] { return done_ == end; });
+    completion_.wait_until([&] { return unfinished_ == 0; });
   }
 
  private:
+  struct alignas(8) Units {
+    std::uint32_t begin = 0, end = 0;
+  };
+  struct alignas(apart) Part {
+    std::atomic<Units> left;
+  };
+
   void serve(std::uint32_t thread) {
 #ifdef __APPLE__
     pthread_setname_np("tg-cpu");
@@ -132,31 +146,40 @@ class ThreadPool::Crew {
     pthread_setname_np(pthread_self(), "tg-cpu");
 #endif
     while (!stopping_) {
+      const std::uint64_t seen = jobs_;
       take_part(thread);
-      work_.wait_until([&] { return next_ < end_ || stopping_; });
+      work_.wait_until([&] { return jobs_ != seen || stopping_; });
     }
   }
 
   void take_part(std::uint32_t thread) {
     std::uint64_t finished = 0;
-    std::uint64_t begin = next_;
-    for (std::uint64_t end = end_; begin < end; end = end_) {
-      const std::uint64_t count = 1 + (end - begin) / (claims_per_thread * threads_);
-      if (!next_.compare_exchange_weak(begin, begin + count)) continue;
-      job_->run(begin - first_, begin - first_ + count, thread);
-      finished += count;
-      begin = next_;
+    for (std::size_t turn = 0; turn < parts_.size(); ++turn) {
+      std::atomic<Units>& part = parts_[(thread + turn) % parts_.size()].left;
+      for (Units left = part; left.begin < left.end;) {
+        const auto count =
+            static_cast<std::uint32_t>(1 + (left.end - left.begin) / claims_per_part);
+        const Units rest =
+            turn == 0 ? Units{left.begin + count, left.end} : Units{left.begin, left.end - count};
+        if (!part.compare_exchange_weak(left, rest)) continue;
+        // The claim is on the present job, which cannot end without it.
+        const std::uint64_t first = (turn == 0 ? left.begin : rest.end) * items_per_unit_;
+        job_->run(first, std::min(first + count * items_per_unit_, items_), thread);
+        finished += count;
+        left = part;
+      }
     }
-    if (finished > 0 && done_.fetch_add(finished) + finished == end_) completion_.wake(1);
+    if (finished > 0 && unfinished_.fetch_sub(finished) == finished) completion_.wake(1);
   }
 
-  alignas(apart) std::atomic<std::uint64_t> next_ = 0;
-  std::atomic<std::uint64_t> end_ = 0;
-  std::uint64_t first_ = 0;
+  std::vector<Part> parts_;
+  alignas(apart) std::atomic<std::uint64_t> jobs_ = 0;
   const Job* job_ = nullptr;
+  std::uint64_t items_ = 0;
+  /// Units are counted in 32 bits.
+  std::uint64_t items_per_unit_ = 1;
   std::atomic<bool> stopping_ = false;
-  std::uint32_t threads_;
-  alignas(apart) std::atomic<std::uint64_t> done_ = 0;
+  alignas(apart) std::atomic<std::uint64_t> unfinished_ = 0;
   alignas(apart) Signal work_;
   Signal completion_;
   std::vector<std::thread> workers_;

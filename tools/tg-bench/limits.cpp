@@ -1,4 +1,5 @@
 // What the host's cores and memory can do, measured with loops that share nothing with tg.
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstring>
@@ -15,7 +16,7 @@ namespace {
 constexpr std::size_t fma_chains = 12;
 constexpr std::size_t fma_rounds = 1 << 24;
 constexpr std::size_t swept_bytes = std::size_t{1} << 30;
-constexpr std::size_t swept_streams = 4;
+constexpr std::size_t prefetched_bytes = 8192;
 
 using Floats4 = float __attribute__((vector_size(16)));
 using Floats8 = float __attribute__((vector_size(32)));
@@ -36,13 +37,15 @@ template <typename Floats>
       for (Floats& sum : sums) sum = sum * half + half;
     }
   }
-  const std::size_t part = memory.size() / swept_streams / sizeof(Floats) * sizeof(Floats);
-  for (std::size_t at = 0; at < part; at += sizeof(Floats)) {
+  constexpr std::size_t step = 4 * sizeof(Floats);
+  for (std::size_t at = 0; at + step <= memory.size(); at += step) {
 #pragma GCC unroll 4
-    for (std::size_t stream = 0; stream < swept_streams; ++stream) {
+    for (std::size_t i = 0; i < 4; ++i) {
       Floats read;
-      std::memcpy(&read, &memory[stream * part + at], sizeof read);
-      sums[stream] += read;
+      std::memcpy(&read, &memory[at + i * sizeof read], sizeof read);
+      __builtin_prefetch(
+          &memory[std::min(at + i * sizeof read + prefetched_bytes, memory.size() - 1)]);
+      sums[i] += read;
     }
   }
   Floats total{};

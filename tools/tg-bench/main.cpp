@@ -23,12 +23,15 @@ struct Options {
 
 std::vector<Workload> all_workloads([[maybe_unused]] const Options& options) {
   std::vector<Workload> all;
-  for (const std::vector<Workload>& some :
-       {operation_workloads(), {training_workload()}, sweep_workloads(), {transformer_workload()},
+  for (const std::vector<Workload>& some : {operation_workloads(),
+                                            {training_workload()},
+                                            sweep_workloads(),
+                                            {transformer_workload()},
 #ifdef TG_BENCH_HAS_MODELS
-        model_workloads(options.models),
+                                            model_workloads(options.models),
 #endif
-        overhead_workloads(), limit_workloads()})
+                                            overhead_workloads(),
+                                            limit_workloads()})
     all.insert(all.end(), some.begin(), some.end());
   return all;
 }
@@ -73,10 +76,13 @@ int run(int argc, char** argv) {
   CLI::App app("Checks each workload's answer, then prints its median time. DEV picks the device.");
   app.set_version_flag("--version", TG_VERSION);
   app.add_option("NAME", options.names,
-                 "Workloads, or the suites reference (the default), sweep, models, overheads, limits and extra")
+                 "Workloads, or the suites reference (the default), sweep, models, overheads, "
+                 "limits and extra")
       ->check(CLI::IsMember(known).description(""));
-  app.add_option("--seconds", options.seconds, "How long to time each (1.5)")->check(CLI::Range(0.0, 3600.0));
-  app.add_option("--models", options.models, "The folder with the ONNX models of `tools/dev bench`");
+  app.add_option("--seconds", options.seconds, "How long to time each (1.5)")
+      ->check(CLI::Range(0.0, 3600.0));
+  app.add_option("--models", options.models,
+                 "The folder with the ONNX models of `tools/dev bench`");
   auto* json = app.add_flag("--json", options.json, "Print {workload: milliseconds}");
   app.add_flag("--check", options.check_only, "Check the answers, and time nothing")
       ->excludes(json);
@@ -84,12 +90,15 @@ int run(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
 
   std::erase_if(workloads, [&](const Workload& workload) {
-    return std::ranges::count(options.names, workload.name) + std::ranges::count(options.names, workload.suite) == 0;
+    return std::ranges::count(options.names, workload.name) +
+               std::ranges::count(options.names, workload.suite) ==
+           0;
   });
   if (options.list) {
     for (const Workload& w : workloads) {
-      fmt::print(R"({{"name": "{}", "operations": {}, "bytes": {}{}{}}})" "\n", w.name, w.operations,
-                 w.bytes, w.recipe.empty() ? "" : ", ", w.recipe);
+      fmt::print(R"({{"name": "{}", "operations": {}, "bytes": {}{}{}}})"
+                 "\n",
+                 w.name, w.operations, w.bytes, w.recipe.empty() ? "" : ", ", w.recipe);
     }
     return 0;
   }

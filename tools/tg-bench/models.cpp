@@ -77,11 +77,13 @@ Run prepare_prefill() {
 }  // namespace
 
 std::vector<Workload> model_workloads(const std::string& folder) {
-  const std::string recipe =
-      fmt::format(R"("model": "{}", "tokens": [{}, {}])", language_model, prompt_tokens, new_tokens);
+  const std::string recipe = fmt::format(R"("model": "{}", "tokens": [{}, {}])", language_model,
+                                         prompt_tokens, new_tokens);
   const auto decode = [&](const char* name, tg::DType weights) -> Workload {
-    return {name, [weights] { return prepare_decode(weights); }, 0,
-            language_weights * new_tokens * static_cast<double>(tg::element_size(weights)), "models", recipe};
+    return {
+        name,     [weights] { return prepare_decode(weights); },
+        0,        language_weights * new_tokens * static_cast<double>(tg::element_size(weights)),
+        "models", recipe};
   };
   return {{"resnet50", [&folder] { return prepare_onnx(folder, "resnet50"); }, 8.18e9, 0, "models"},
           {"minilm", [&folder] { return prepare_onnx(folder, "minilm"); }, 2.87e9, 0, "models"},

@@ -59,21 +59,22 @@ Case product(Size batch, Size m, Size k, Size n, std::string_view layout) {
   const auto stored = [](Size b, Size row, Size column, bool turns) {
     return turns ? Shape{b, column, row} : Shape{b, row, column};
   };
-  return {fmt::format("{}mm_{}x{}x{}_{}", batch > 1 ? fmt::format("b{}_", batch) : "", m, k, n, layout),
-          {stored(batch, m, k, turns_a), stored(batch, k, n, turns_b)},
-          fmt::format(R"("op": "matmul", "layout": "{}")", layout),
-          [=](const Operands& x) {
-            return Operands{(turns_a ? x[0].transpose(1, 2) : x[0])
-                                .matmul(turns_b ? x[1].transpose(1, 2) : x[1])};
-          },
-          [=](const HostArrays& x, std::size_t /*output*/, const Shape& at) {
-            return sum_over({k}, [&](const Shape& i) {
-              return x[0][stored(at[0], at[1], i[0], turns_a)] *
-                     x[1][stored(at[0], i[0], at[2], turns_b)];
-            });
-          },
-          m > 1 ? 2.0 * static_cast<double>(batch * m * k * n) : 0,
-          batch * m * n};
+  return {
+      fmt::format("{}mm_{}x{}x{}_{}", batch > 1 ? fmt::format("b{}_", batch) : "", m, k, n, layout),
+      {stored(batch, m, k, turns_a), stored(batch, k, n, turns_b)},
+      fmt::format(R"("op": "matmul", "layout": "{}")", layout),
+      [=](const Operands& x) {
+        return Operands{
+            (turns_a ? x[0].transpose(1, 2) : x[0]).matmul(turns_b ? x[1].transpose(1, 2) : x[1])};
+      },
+      [=](const HostArrays& x, std::size_t /*output*/, const Shape& at) {
+        return sum_over({k}, [&](const Shape& i) {
+          return x[0][stored(at[0], at[1], i[0], turns_a)] *
+                 x[1][stored(at[0], i[0], at[2], turns_b)];
+        });
+      },
+      m > 1 ? 2.0 * static_cast<double>(batch * m * k * n) : 0,
+      batch * m * n};
 }
 
 /// Square filters on square images, padded by half a filter.
@@ -123,17 +124,19 @@ struct Layer {
 };
 
 Case forward(const Layer& l) {
-  const double terms = static_cast<double>(count_of(l.results()) * count_of(l.weights()) / l.filters);
-  return {fmt::format("{}{}x{}{}_{}x{}x{}_{}", l.groups > 1 ? "depthwise" : "conv", l.window,
-                      l.window, l.stride > 1 ? "s2" : "", l.batch, l.channels, l.side, l.filters),
-          {l.images(), l.weights()},
-          fmt::format(R"("op": "conv", "stride": {}, "groups": {})", l.stride, l.groups),
-          [=](const Operands& x) {
-            return Operands{tg::conv2d(x[0], x[1], {}, l.stride, l.padding(), 1, l.groups)};
-          },
-          [=](const HostArrays& x, std::size_t /*output*/, const Shape& at) { return l.result(x, at); },
-          l.groups > 1 ? 0 : 2 * terms,
-          count_of(l.results())};
+  const double terms =
+      static_cast<double>(count_of(l.results()) * count_of(l.weights()) / l.filters);
+  return {
+      fmt::format("{}{}x{}{}_{}x{}x{}_{}", l.groups > 1 ? "depthwise" : "conv", l.window, l.window,
+                  l.stride > 1 ? "s2" : "", l.batch, l.channels, l.side, l.filters),
+      {l.images(), l.weights()},
+      fmt::format(R"("op": "conv", "stride": {}, "groups": {})", l.stride, l.groups),
+      [=](const Operands& x) {
+        return Operands{tg::conv2d(x[0], x[1], {}, l.stride, l.padding(), 1, l.groups)};
+      },
+      [=](const HostArrays& x, std::size_t /*output*/, const Shape& at) { return l.result(x, at); },
+      l.groups > 1 ? 0 : 2 * terms,
+      count_of(l.results())};
 }
 
 /// The gradients of the weights and, but for a first layer, of the images.
@@ -145,8 +148,8 @@ Case backward(const Layer& l) {
   work.recipe += is_first ? R"(, "gradients": [1])" : R"(, "gradients": [1, 0])";
   work.compute = [=, convolve = work.compute](const Operands& x) {
     const Operands leaves{x[0].detach().requires_grad_(!is_first), x[1].detach().requires_grad_()};
-    return tg::grad(convolve(leaves), is_first ? Operands{leaves[1]} : Operands{leaves[1], leaves[0]},
-                    {x[2]});
+    return tg::grad(convolve(leaves),
+                    is_first ? Operands{leaves[1]} : Operands{leaves[1], leaves[0]}, {x[2]});
   };
   work.expect = [=](const HostArrays& x, std::size_t output, const Shape& at) {
     return output == 0 ? l.weight_gradient(x, at) : l.image_gradient(x, at);
@@ -169,7 +172,8 @@ double host_fold(const std::string& op, const std::vector<double>& row) {
 Case reduction(const std::string& op, const Shape& shape, const Shape& dims) {
   std::string name = op;
   for (const Size dim : dims) name += std::to_string(dim);
-  for (const Size& size : shape) name += fmt::format("{}{}", &size == shape.data() ? '_' : 'x', size);
+  for (const Size& size : shape)
+    name += fmt::format("{}{}", &size == shape.data() ? '_' : 'x', size);
   Shape folded;
   for (const Size dim : dims) folded.push_back(shape[dim]);
   return {name,
@@ -208,7 +212,8 @@ void check_samples(const Case& work, const HostArrays& inputs, const Operands& o
                              ? std::max(std::ranges::max(actual), -std::ranges::min(actual))
                              : 0;
     for (int sample = 0; sample < samples; ++sample) {
-      const auto flat = static_cast<Size>(sample < 2 ? sample * (actual.size() - 1) : random() % actual.size());
+      const auto flat =
+          static_cast<Size>(sample < 2 ? sample * (actual.size() - 1) : random() % actual.size());
       const double expected = work.expect(inputs, output, coordinates_of(flat, shape));
       if (std::abs(actual[flat] - expected) <= tolerance * scale && std::isfinite(scale)) continue;
       throw std::runtime_error(fmt::format("element {} of output {} is {}, not {:.7}", flat, output,

@@ -29,9 +29,11 @@ struct Transformer {
   tg::Tensor loss() const {
     tg::Tensor x = embedding(tokens);
     for (const Block& b : blocks) {
-      const tg::Tensor qkv =
-          b.project(b.first_norm(x)).reshape({texts, length, 3, heads, -1}).permute({2, 0, 3, 1, 4});
-      const tg::Tensor mixed = tg::scaled_dot_product_attention(qkv[0], qkv[1], qkv[2], {}, 0, true);
+      const tg::Tensor qkv = b.project(b.first_norm(x))
+                                 .reshape({texts, length, 3, heads, -1})
+                                 .permute({2, 0, 3, 1, 4});
+      const tg::Tensor mixed =
+          tg::scaled_dot_product_attention(qkv[0], qkv[1], qkv[2], {}, 0, true);
       x = x + b.mix(mixed.transpose(1, 2).reshape({texts, length, width}));
       x = x + b.down(tg::gelu(b.up(b.second_norm(x))));
     }
@@ -41,7 +43,8 @@ struct Transformer {
   std::vector<tg::Tensor> parameters() const {
     std::vector<tg::Tensor> all;
     const auto add = [&](const auto&... modules) {
-      for (const auto& own : {modules->parameters()...}) all.insert(all.end(), own.begin(), own.end());
+      for (const auto& own : {modules->parameters()...})
+        all.insert(all.end(), own.begin(), own.end());
     };
     add(embedding, head);
     for (const Block& b : blocks) add(b.first_norm, b.project, b.mix, b.second_norm, b.up, b.down);
@@ -88,10 +91,15 @@ Run prepare_transformer() {
 
 Workload transformer_workload() {
   using T = Transformer;
-  constexpr double terms_per_token = T::layers * T::width * (12.0 * T::width + T::length) + 1.0 * T::width * T::words;
-  return {"transformer_step", prepare_transformer, 6 * terms_per_token * T::texts * T::length, 0, "models",
-          fmt::format(R"("sizes": [{}, {}, {}, {}, {}, {}])", T::layers, T::width, T::heads, T::texts,
-                      T::length, T::words)};
+  constexpr double terms_per_token =
+      T::layers * T::width * (12.0 * T::width + T::length) + 1.0 * T::width * T::words;
+  return {"transformer_step",
+          prepare_transformer,
+          6 * terms_per_token * T::texts * T::length,
+          0,
+          "models",
+          fmt::format(R"("sizes": [{}, {}, {}, {}, {}, {}])", T::layers, T::width, T::heads,
+                      T::texts, T::length, T::words)};
 }
 
 }  // namespace bench

@@ -116,8 +116,8 @@ const std::vector<Pose> targets{{"REF::l1=256,l2=2048,cores=3"},
                                 {"REF::groups,v16,registers=128", DType::Float16},
                                 {"REF::h100,cores=2", DType::BFloat16},
                                 {"REF::l1=256,l2=2048,cores=3", DType::Float32, true},
-{"CPU", DType::Float32, true},
-{"CPU"}};
+                                {"CPU", DType::Float32, true},
+                                {"CPU"}};
 
 /// Builds a problem from axes that are named by their positions.
 class Maker {

@@ -24,6 +24,18 @@ TEST_CASE("elements that lie a few apart are read and written in place, to the v
   CHECK(x.to_vector<float>() == all);
 }
 
+TEST_CASE("sums down the columns of a large array are exact, with any rows left over") {
+  const char* device = GENERATE("CPU", "REF::l1=2048,l2=4096,cores=2");
+  const auto [rows, columns] =
+      GENERATE(table<std::int64_t, std::int64_t>({{301, 2051}, {45, 16400}}));
+  std::vector<float> all(rows * columns);
+  std::vector<float> expected(columns, 1);
+  for (std::int64_t i = 0; i < std::ssize(all); ++i)
+    expected[i % columns] += all[i] = static_cast<float>(i % 13);
+  const tg::Tensor x = tg::tensor(all, tg::Device(device)).view({rows, columns});
+  CHECK(std::ranges::equal((x.sum(0) + 1).to_vector<float>(), expected));
+}
+
 TEST_CASE("the inner loop of a product keeps all its vectors in registers") {
   namespace dsl = tg::dsl;
   const char* device =

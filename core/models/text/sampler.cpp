@@ -18,8 +18,15 @@ Sampler::Sampler(const GenerateOptions& options)
 }
 
 std::int64_t Sampler::pick(const std::vector<float>& logits) {
-  const auto best = std::ranges::max_element(logits);
-  if (!std::isfinite(*best) || std::ranges::any_of(logits, [](float x) { return std::isnan(x); }))
+  // One pass, in which a NaN wins and stays.
+  auto best = logits.begin();
+  float top = *best;
+  for (auto logit = best; logit != logits.end(); ++logit) {
+    if (*logit <= top || std::isnan(top)) [[likely]]
+      continue;
+    top = *(best = logit);
+  }
+  if (!std::isfinite(top))
     fail("generate: the model's logits are not numbers; its weights may overflow their dtype");
   if (options_.temperature == 0) return best - logits.begin();
 

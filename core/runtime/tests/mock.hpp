@@ -40,7 +40,9 @@ class Mock {
   /// Whether `compile`, or `load`, has too few resources for a kernel.
   std::function<bool(const sdk::Kernel&)> too_large_to_compile, too_large_to_load;
   /// The nanoseconds that FULL's clock gives a dispatch.
-  std::function<std::uint64_t(const tg_program*)> clock = [](const tg_program*) { return 7'000'000'000; };
+  std::function<std::uint64_t(const tg_program*)> clock = [](const tg_program*) {
+    return 7'000'000'000;
+  };
   const tg_program* last_program = nullptr;
   bool repeat_buffer = false;
   bool repeat_ticket = false;

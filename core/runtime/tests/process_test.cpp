@@ -71,7 +71,8 @@ TEST_CASE_METHOD(Probe, "the timeline and the page are written when the process 
   CHECK(run("DEV=CPU TG_TRACE=trace.json VIZ=1 BEAM=1") == compiled);
   for (const char* name : {"trace.json", "tg-viz.html", ".cache/tg/schedules.txt"})
     CHECK(fs::file_size(folder.path() / name) > 0);
-  CHECK_THAT(run("DEV=CPU TG_TRACE=no/trace.json"), ContainsSubstring(cached) && ContainsSubstring("no/trace.json"));
+  CHECK_THAT(run("DEV=CPU TG_TRACE=no/trace.json"),
+             ContainsSubstring(cached) && ContainsSubstring("no/trace.json"));
   CHECK(run("TG_BEAM=wide") == "error: TG_BEAM=wide is not a count\n");
 }
 

@@ -18,7 +18,9 @@ Tensor product_with(const Tensor& weight, std::int64_t rows = 40) {
   return ones({rows, 96}, weight.device()).realize().matmul(weight.t());
 }
 
-bool is_all(const Tensor& x, float value) { return x.to_vector<float>() == std::vector(x.numel(), value); }
+bool is_all(const Tensor& x, float value) {
+  return x.to_vector<float>() == std::vector(x.numel(), value);
+}
 
 /// On its clock, every schedule but the first is twice as fast.
 struct Searching : Mock {
@@ -94,15 +96,18 @@ TEST_CASE("packed copies go with their weight") {
   CHECK(statistics(device).bytes_in_use == before);
 }
 
-TEST_CASE_METHOD(Searching, "a search stores a faster schedule, which later runs use with no search") {
+TEST_CASE_METHOD(Searching,
+                 "a search stores a faster schedule, which later runs use with no search") {
   CHECK_THAT(run(2), ContainsSubstring("100.0 us by default, and now 50.0"));
   const std::string stored = text_of(file);
-  CHECK_THAT(stored, ContainsSubstring("tg schedules 1\n") && ContainsSubstring("contract_24_24_over_24 tile="));
+  CHECK_THAT(stored, ContainsSubstring("tg schedules 1\n") &&
+                         ContainsSubstring("contract_24_24_over_24 tile="));
 
   set_schedules("");
   const std::string usual = run(0);
   std::string from_windows = "\xEF\xBB\xBF";
-  for (const char c : stored + stored) from_windows += c == '\n' ? std::string("\r\n") : std::string{c};
+  for (const char c : stored + stored)
+    from_windows += c == '\n' ? std::string("\r\n") : std::string{c};
   set_schedules(folder.write("shipped.txt", from_windows).string());
   const auto tiles = [](const std::string& log) {
     const std::size_t start = log.find("tiles of");
@@ -130,21 +135,24 @@ TEST_CASE_METHOD(Searching, "a search ends with its time") {
   CHECK_THAT(run(2), ContainsSubstring("searched 1 schedules"));
 }
 
-TEST_CASE_METHOD(Searching, "a faulty file of schedules is refused with its line, and left as it is") {
+TEST_CASE_METHOD(Searching,
+                 "a faulty file of schedules is refused with its line, and left as it is") {
   const std::string key(32, 'a');
   const auto [text, cause] = GENERATE_COPY(table<std::string, std::string>(
       {{"{}", "does not begin with 'tg schedules 1'"},
        {"tg schedules 1\n\nabc name", "line 3 of"},
        {"tg schedules 1\n" + key + " name tile=99", "'tile=99', which is no knob"},
        {"tg schedules 1\n" + key + " name speed=1", "'speed=1', which is no knob"}}));
-  CHECK_THROWS_WITH(filled(4, 1).exp().realize(), ContainsSubstring("there is no file of schedules"));
+  CHECK_THROWS_WITH(filled(4, 1).exp().realize(),
+                    ContainsSubstring("there is no file of schedules"));
   folder.write(file, text);
   set_beam(1);
   CHECK_THROWS_WITH(filled(4, 1).exp().realize(), ContainsSubstring(cause));
   CHECK(text_of(file) == text);
 }
 
-TEST_CASE("a trace has the plans, the compiles and the launches, and a page the graph and kernels") {
+TEST_CASE(
+    "a trace has the plans, the compiles and the launches, and a page the graph and kernels") {
   const Mock mock;
   const TempFolder folder;
   const Tensor x = tensor({1.0F, 2.0F, 3.0F}, Device("FULL"));
@@ -166,10 +174,12 @@ TEST_CASE("a trace has the plans, the compiles and the launches, and a page the 
 
   const std::string page = text_of(folder.path() / "page.html");
   const std::size_t start = page.find("json\">") + 6;
-  const auto plan = nlohmann::json::parse(page.substr(start, page.find('<', start) - start)).at("plans").at(0);
+  const auto plan =
+      nlohmann::json::parse(page.substr(start, page.find('<', start) - start)).at("plans").at(0);
   CHECK(plan.at("nodes").at(1).at("op") == "mul");
   CHECK(plan.at("kernels").at(0).at("seconds") == 14);
-  CHECK_THAT(plan.at("kernels").at(0).at("structured").get<std::string>(), ContainsSubstring("i1 < 3") || ContainsSubstring("i0 < 3"));
+  CHECK_THAT(plan.at("kernels").at(0).at("structured").get<std::string>(),
+             ContainsSubstring("i1 < 3") || ContainsSubstring("i0 < 3"));
   CHECK_FALSE(plan.at("kernels").at(0).at("source").get<std::string>().empty());
 }
 

@@ -17,6 +17,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
 PROGRAMS = ROOT / "build/bin"
 DATA = "/usr/share/datasets/fashion-mnist"
+BLAS_PYTHON = Path(sys.prefix).with_name("peers-openblas") / "bin/python"
 LIBRARIES = {"PyTorch": "on_torch", "JAX": "on_jax", "NumPy": "on_numpy"}
 RUNTIMES = {"PyTorch": "on_torch", "ONNX Runtime": "on_onnxruntime", "llama.cpp": "on_llama_cpp"}
 # For each suite of tg-bench: the seconds for each workload, and the peers.
@@ -41,27 +42,29 @@ def best_of(rounds: int, commands: dict[str, list[Any]], stdin: str = "") -> rep
     return times
 
 
-def measure_limits(rounds: int) -> report.Limits:
-    bench = [PROGRAMS / "tg-bench", "limits"]
-    fma, memory = map(json.loads, output_of(*bench, "--list").splitlines())
-    times = best_of(rounds, {"the limits": [*bench, "--json", "--seconds", 0.3]})["the limits"]
-    return report.Limits(
-        fma["operations"] / times[fma["name"]] / 1e6, memory["bytes"] / times[memory["name"]] / 1e6
-    )
-
-
 def compare_suite(suite: str, rounds: int, models: Path) -> str:
     seconds, peers = SUITES[suite]
-    options = ["--seconds", seconds, "--models", models]
-    commands = {"tg": [PROGRAMS / "tg-bench", suite, "--json", *options]}
+    bench, options = PROGRAMS / "tg-bench", ["--seconds", seconds, "--models", models]
+    limits = [bench, "limits", "--json", "--seconds", 0.2]
+    commands = {
+        "limits before": limits,
+        "tg": [bench, suite, "--json", *options],
+        "limits after": limits,
+    }
     for who, module in peers.items():
-        commands[who] = [sys.executable, HERE / "time_peer.py", module, *options]
-    listed = output_of(PROGRAMS / "tg-bench", suite, "--list")
+        python = BLAS_PYTHON if who == "NumPy" else sys.executable
+        commands[who] = [python, HERE / "time_peer.py", module, *options]
+    listed = output_of(bench, suite, "--list")
     times = best_of(rounds, commands, listed)
+    around = [times.pop("limits before"), times.pop("limits after")]
+    rates = [
+        (work["operations"] or work["bytes"]) / min(own[work["name"]] for own in around) / 1e6
+        for work in map(json.loads, output_of(bench, "limits", "--list").splitlines())
+    ]
     if suite == "reference":
         report.write_whole(ROOT / "docs/performance.svg", report.chart(report.ratios_of(times)))
     works = [json.loads(line) for line in listed.splitlines()]
-    return report.suite_table(works, times, measure_limits(rounds))
+    return report.suite_table(works, times, report.Limits(*rates))
 
 
 def run_process(command: list[Any], is_cold: bool = False) -> tuple[float, float]:
