@@ -15,7 +15,7 @@ foreach(name models onnx)
 endforeach()
 install(DIRECTORY plugin_api/template plugin_api/examples DESTINATION ${CMAKE_INSTALL_DATADIR}/tg)
 install(FILES LICENSE TYPE DOC)
-install(DIRECTORY docs/ TYPE DOC FILES_MATCHING PATTERN *.md PATTERN examples EXCLUDE)
+install(DIRECTORY docs/ TYPE DOC FILES_MATCHING PATTERN *.md PATTERN *.svg PATTERN examples EXCLUDE)
 
 # The folder plugins/NAME builds tg_NAME. The core looks for plugins in tg/ beside itself.
 add_custom_target(tg_plugins)
