@@ -109,7 +109,7 @@ void keep_packed(const Tensor& weight) {
   if (is_pinned(weight) || capture_observer) return;
   const graph::NodeRef node = storage_of(weight);
   pending::submit({node});
-  runtime::keep_packed(*node);
+  if (!graph::is_empty(node->shape)) runtime::keep_packed(*node);
 }
 
 void synchronize() {

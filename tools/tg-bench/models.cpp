@@ -25,7 +25,7 @@ Run prepare_onnx(const std::string& folder, const std::string& name) {
   std::vector<tg::Tensor> inputs;
   for (const auto& input : model.inputs())
     inputs.push_back(tg::load_npy(stem + "." + input.name + ".npy"));
-  const auto run = [model, inputs] {
+  auto run = [model, inputs] {
     std::vector<tg::Tensor> outputs = model(inputs);
     tg::synchronize();
     return outputs;
@@ -51,7 +51,7 @@ std::string counting(int first, int last) {
 
 /// The model keeps the prompt, so each run is `new_tokens` steps.
 Run prepare_decode(tg::DType weights) {
-  const auto run = [model = load_language_model(weights), prompt = counting(1, 9)] {
+  auto run = [model = load_language_model(weights), prompt = counting(1, 9)] {
     return model.generate(prompt, {.max_new_tokens = new_tokens});
   };
   const tg::models::Generation said = run();
@@ -64,7 +64,7 @@ Run prepare_decode(tg::DType weights) {
 Run prepare_prefill() {
   const auto model = load_language_model(tg::kFloat32);
   const tg::models::TokenIds text = model.tokenizer().encode(counting(10, 99));
-  const auto run = [model, text, first = std::make_shared<int>(0)] {
+  auto run = [model, text, first = std::make_shared<int>(0)] {
     const auto start = text.begin() + (*first ^= 1);
     const tg::models::TokenIds prompt(start, start + prompt_tokens);
     if (model.generate(prompt, {.max_new_tokens = 1}).tokens.at(0) != start[prompt_tokens])

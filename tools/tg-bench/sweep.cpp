@@ -135,7 +135,7 @@ Case forward(const Layer& l) {
         return Operands{tg::conv2d(x[0], x[1], {}, l.stride, l.padding(), 1, l.groups)};
       },
       [=](const HostArrays& x, std::size_t /*output*/, const Shape& at) { return l.result(x, at); },
-      l.groups > 1 ? 0 : 2 * terms,
+      l.groups > 1 ? 0 : 2 * static_cast<double>(terms),
       count_of(l.results())};
 }
 

@@ -88,6 +88,7 @@ TEST_CASE("packed copies go with their weight") {
   const Device device("CPU");
   const std::int64_t before = statistics(device).bytes_in_use;
   {
+    keep_packed(ones({0, 96}, device));
     const Tensor weight = ones({80, 96}, device);
     keep_packed(weight);
     CHECK(is_all(product_with(weight), 96));
