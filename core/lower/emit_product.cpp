@@ -31,7 +31,7 @@ bool finishes_in_registers(const Stage& stage, const RegisterTile& tile) {
 class StripEmitter {
  public:
   StripEmitter(Emitter& emitter, const Stage& strip, const RegisterTile& tile,
-               const std::vector<int>& reduce_order)
+               const std::vector<int>& reduce_order, const Axes& strips)
       : emitter_(emitter),
         builder_(emitter.builder()),
         strip_(strip),
@@ -39,6 +39,8 @@ class StripEmitter {
         row_axis_(strip.axes[tile.row_axis]) {
     const Axes all = strip.all_axes();
     for (const int axis : reduce_order) reduce_axes_.push_back(all[axis]);
+    for (const Axis& axis : strips) pass_ = pass_ * axis.extent + axis.index();
+    passes_ = volume(strips);
   }
 
   /// With no place for the `sums`, each tile's go straight through the epilogue.
@@ -64,8 +66,10 @@ class StripEmitter {
           .push_back(strip_.axes[axis]);
     }
     outer.push_back(panels);
-    append(outer, inner);
-    emitter_.loops(outer, [&] { sweep_rows(); });
+    emitter_.loops(outer, [&] {
+      if (tile_.is_packed) aim_at_next_panel(volume(inner));
+      emitter_.loops(inner, [&] { sweep_rows(); });
+    });
   }
 
  private:
@@ -82,6 +86,19 @@ class StripEmitter {
         std::ranges::all_of(heights, [&](std::int64_t height) { return height == heights[0]; });
     if (!heights.empty()) heights = {agree ? heights[0] : 1};
     return heights;
+  }
+
+  /// A packed panel comes from memory, far more slowly than one tile goes through it. So the next
+  /// is fetched little by little, while all the tiles go through this one.
+  void aim_at_next_panel(std::int64_t sweeps) {
+    fetch_step_ =
+        ceil_div(tile_.width(), sweeps * ceil_div(row_axis_.extent, tile_.rows) * passes_);
+    Substitution to_start;
+    for (const Axis& axis : reduce_axes_) to_start[axis.variable] = 0;
+    const Index panel = columns_.address.substituted(to_start);
+    fetched_ = builder_.variable(
+        emitter_.index(panel + volume(reduce_axes_) * tile_.width() +
+                       pass_ * (volume(reduce_axes_) * ceil_div(tile_.width(), passes_))));
   }
 
   void sweep_rows() {
@@ -116,6 +133,11 @@ class StripEmitter {
     for (int vector = 0; vector < tile_.vectors; ++vector) {
       columns[vector] =
           builder_.load(emitter_.memory(columns_.array), address(columns_, vector), tile_.lanes);
+    }
+    if (fetched_) {
+      const Value next = builder_.get(fetched_);
+      builder_.prefetch(emitter_.memory(columns_.array), next);
+      builder_.set(fetched_, builder_.apply(TG_OP_ADD, next, emitter_.integer(fetch_step_)));
     }
     auto sum = sums.begin();
     for (int row = 0; row < height; ++row) {
@@ -209,6 +231,12 @@ class StripEmitter {
   Axis lanes_;
   Stage epilogue_;
   bool adds_ = false;
+  /// The strip is one of several that go through the same panels.
+  Index pass_;
+  std::int64_t passes_ = 1;
+  /// Where the next panel is being fetched, and how far that moves with each term.
+  Value fetched_;
+  std::int64_t fetch_step_ = 0;
 };
 
 class ProductEmitter {
@@ -281,7 +309,7 @@ class ProductEmitter {
       } else if (!finishes_in_registers(block, tile_)) {
         sums = new_sums(block);
       }
-      StripEmitter(emitter_, block, tile_, blocking_.reduce_order)
+      StripEmitter(emitter_, block, tile_, blocking_.reduce_order, strips.axes)
           .emit(substituted(columns, strips.substitution), rows, sums ? &*sums : nullptr,
                 running != nullptr);
       if (running == nullptr && sums) epilogue(block, *sums);

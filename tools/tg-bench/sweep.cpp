@@ -124,8 +124,7 @@ struct Layer {
 };
 
 Case forward(const Layer& l) {
-  const double terms =
-      static_cast<double>(count_of(l.results()) * count_of(l.weights()) / l.filters);
+  const Size terms = count_of(l.results()) * count_of(l.weights()) / l.filters;
   return {
       fmt::format("{}{}x{}{}_{}x{}x{}_{}", l.groups > 1 ? "depthwise" : "conv", l.window, l.window,
                   l.stride > 1 ? "s2" : "", l.batch, l.channels, l.side, l.filters),
