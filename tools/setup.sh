@@ -43,6 +43,7 @@ models_needs=(
   "libssl-dev header openssl/evp.h"
   "libutf8proc-dev header utf8proc.h"
 )
+mpi_needs=("libopenmpi-dev command mpicc" "openmpi-bin command mpirun")
 data_needs=("dataset-fashion-mnist file /usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
 test_needs=(
   "${data_needs[@]}"
@@ -50,6 +51,8 @@ test_needs=(
   "${portable_gpu_needs[@]}"
   "${onnx_needs[@]}"
   "${models_needs[@]}"
+  "${mpi_needs[@]}"
+  "procps command pgrep"
   "clang-22 command clang++-22"
   "libamdhip64-dev header hip/hip_runtime_api.h"
   "libboost-context1.81-dev library libboost_context.so"
