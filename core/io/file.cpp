@@ -84,10 +84,13 @@ std::string InputFile::text(std::uint64_t offset, std::size_t count) const {
 
 std::string InputFile::start() const { return text(0, std::min<std::uint64_t>(size_, 16)); }
 
-std::shared_ptr<void> InputFile::map() const {
-  void* const address = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor_, 0);
+std::shared_ptr<void> InputFile::map(std::uint64_t offset, std::size_t size) const {
+  const std::size_t lead = offset % sysconf(_SC_PAGESIZE);
+  void* const address = mmap(nullptr, lead + size, PROT_READ, MAP_PRIVATE, descriptor_,
+                             static_cast<off_t>(offset - lead));
   if (address == MAP_FAILED) return nullptr;
-  return {address, [size = size_](void* mapped) { munmap(mapped, size); }};
+  return {static_cast<std::byte*>(address) + lead,
+          [=](void* /*start*/) { munmap(address, lead + size); }};
 }
 
 std::shared_ptr<void> InputFile::copy(std::uint64_t offset, std::size_t size) const {

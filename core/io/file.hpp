@@ -29,7 +29,9 @@ class InputFile {
   /// The first few bytes, which tell a format.
   std::string start() const;
   /// The whole file as read-only memory, which outlives this object. Null if the system declines.
-  std::shared_ptr<void> map() const;
+  std::shared_ptr<void> map() const { return map(0, size_); }
+  /// The same for a part, which it points to the start of.
+  std::shared_ptr<void> map(std::uint64_t offset, std::size_t size) const;
   /// At least one byte, in pages of their own, which unlike the heap's go back to the system.
   std::shared_ptr<void> copy(std::uint64_t offset, std::size_t size) const;
 

@@ -34,7 +34,15 @@ std::vector<io::StoredTensor> lay_out(const NamedTensors& tensors) {
 
 void load_tensors(const io::InputFile& file, const io::SafetensorsHeader& header,
                   const std::optional<Device>& device, Loading loading, NamedTensors& tensors) {
-  const std::shared_ptr<void> mapping = loading == Loading::Map ? file.map() : nullptr;
+  // No more than these tensors, or the system would map their neighbours' pages along with theirs.
+  std::uint64_t first = file.size();
+  std::uint64_t last = 0;
+  for (const io::StoredTensor& entry : header.tensors) {
+    first = std::min(first, header.data_offset + entry.begin);
+    last = std::max(last, header.data_offset + entry.end);
+  }
+  const std::shared_ptr<void> mapping =
+      loading == Loading::Map && first < last ? file.map(first, last - first) : nullptr;
   std::vector<std::byte> bytes;
   for (const io::StoredTensor& entry : header.tensors) {
     const TensorOptions options = io::options_on(device, entry.dtype);
@@ -46,7 +54,7 @@ void load_tensors(const io::InputFile& file, const io::SafetensorsHeader& header
       const std::shared_ptr<void> owner =
           is_aligned ? mapping : file.copy(offset, entry.end - entry.begin);
       tensors[entry.name] = import_memory({.handle = owner.get(),
-                                           .byte_offset = is_aligned ? offset : 0,
+                                           .byte_offset = is_aligned ? offset - first : 0,
                                            .immutable = true,
                                            .owner = owner},
                                           entry.shape, {}, options);

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <mutex>
+#include <utility>
 
 #include "runtime/fork.hpp"
 #include "runtime/settings.hpp"

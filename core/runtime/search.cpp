@@ -1,6 +1,7 @@
 #include "runtime/search.hpp"
 
 #include <filesystem>
+#include <utility>
 
 #include "graph/check.hpp"
 #include "runtime/beam.hpp"
