@@ -1,5 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
-project(tg VERSION 0.1.0 LANGUAGES C CXX)
+
+file(STRINGS core/include/tg/version.hpp version REGEX "^#define TG_VERSION_")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version . version)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS core/include/tg/version.hpp)
+project(tg VERSION ${version} LANGUAGES C CXX)
 
 option(TG_WERROR "Treat warnings as errors" OFF)
 
@@ -46,6 +51,7 @@ if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
 endif()
 
+include(tools/cmake/Targets.cmake)
 if(TG_BUILD_TESTS)
   enable_testing()
   include(tools/cmake/Testing.cmake)

@@ -31,10 +31,7 @@ set_source_files_properties(options.cpp session.cpp PROPERTIES SKIP_UNITY_BUILD_
 add_dependencies(tg-conformance tg_ref)
 
 # The time goes to the core and the plugin, so optimising these would only slow the build.
-if(NOT MSVC)
-  target_compile_options(tg_conformance_kit PRIVATE -O0)
-  target_compile_options(tg-conformance PRIVATE -O0)
-endif()
+tg_optimise(0 tg_conformance_kit tg-conformance)
 
 if(TG_BUILD_TESTS)
   add_subdirectory(tests)

@@ -10,6 +10,8 @@
 
 namespace tg::autograd {
 
+using detail::BackwardFunction;
+
 /// The rule of one call of a Function. Its step saves the values of the context's tensors.
 class FunctionCall {
  public:
@@ -107,9 +109,9 @@ class FunctionCall {
   std::vector<int> saved_outputs_;
 };
 
-variable_list apply_function(const variable_list& arguments,
-                             const std::function<variable_list(AutogradContext*)>& forward,
-                             BackwardFunction backward) {
+variable_list detail::apply_function(const variable_list& arguments,
+                                     const std::function<variable_list(AutogradContext*)>& forward,
+                                     BackwardFunction backward) {
   return FunctionCall::apply(arguments, forward, std::move(backward));
 }
 

@@ -48,7 +48,7 @@ std::vector<Tensor> forward(const Operator& op, OperatorCall call) {
 }
 
 std::vector<Tensor> forward_with_gradient(const OperatorRef& op, const OperatorCall& call) {
-  return autograd::apply_function(
+  return autograd::detail::apply_function(
       call.inputs,
       [&](autograd::AutogradContext* context) {
         std::vector<Tensor> outputs = forward(*op, call);

@@ -7,7 +7,6 @@
 #include "io/shards.hpp"
 #include "tg/creation.hpp"
 #include "tg/foreign.hpp"
-#include "tg/safetensors_reader.hpp"
 
 namespace tg {
 namespace {

@@ -1,4 +1,4 @@
-#include "tg/whole_file.hpp"
+#include "tg/detail/whole_file.hpp"
 
 #include "io/file.hpp"
 

@@ -17,29 +17,15 @@ find_path(SOXR_INCLUDE_DIR soxr.h REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
-list(FILTER sources EXCLUDE REGEX "/tests/[^/]*$")
-foreach(source IN LISTS sources)
-  string(REGEX REPLACE ".*/([^/]*)/[^/]*$" "\\1" folder ${source})
-  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
-endforeach()
-
-add_library(tg_models SHARED ${sources})
-add_library(tg::models ALIAS tg_models)
-set_target_properties(tg_models PROPERTIES UNITY_BUILD_MODE GROUP DEFINE_SYMBOL TG_BUILDING_MODELS
-                      VERSION ${PROJECT_VERSION} INSTALL_RPATH $ORIGIN EXPORT_NAME models
-                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-target_include_directories(tg_models PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
-                           PRIVATE .)
+tg_sources_by_folder(sources checkpoint diffusion hub jinja speech text tokenizer vision)
+tg_add_public_library(models ${sources})
+target_include_directories(tg_models PRIVATE .)
 target_include_directories(tg_models SYSTEM PRIVATE ${PCRE2_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR}
                            ${SNDFILE_INCLUDE_DIR} ${SOXR_INCLUDE_DIR})
 target_link_libraries(tg_models PUBLIC tg::core PRIVATE tg::onnx CURL::libcurl OpenSSL::Crypto
                       ${PCRE2_LIBRARY} ${UTF8PROC_LIBRARY} ${SNDFILE_LIBRARY} ${SOXR_LIBRARY}
                       fmt::fmt nlohmann_json::nlohmann_json)
-if(NOT MSVC)
-  # The time goes to kernels, so more optimisation would only cost time to compile.
-  target_compile_options(tg_models PRIVATE $<$<CONFIG:Release>:-O1>)
-endif()
+tg_optimise(1 tg_models) # The time goes to kernels.
 
 if(TG_BUILD_TESTS)
   add_subdirectory(tests)

@@ -8,12 +8,8 @@ if(NOT MPI_C_FOUND)
 endif()
 find_package(fmt REQUIRED)
 
-add_library(tg_mpi SHARED data_parallel.cpp world.cpp)
-add_library(tg::mpi ALIAS tg_mpi)
-set_target_properties(tg_mpi PROPERTIES DEFINE_SYMBOL TG_BUILDING_MPI VERSION ${PROJECT_VERSION}
-                      INSTALL_RPATH $ORIGIN EXPORT_NAME mpi
-                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-target_include_directories(tg_mpi PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+tg_sources_by_folder(sources .)
+tg_add_public_library(mpi ${sources})
 target_link_libraries(tg_mpi PUBLIC tg::core PRIVATE MPI::MPI_C fmt::fmt)
 target_compile_definitions(tg_mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 

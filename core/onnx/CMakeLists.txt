@@ -36,28 +36,11 @@ target_include_directories(tg_onnx_messages SYSTEM PUBLIC ${generated})
 target_link_libraries(tg_onnx_messages PUBLIC protobuf::libprotobuf-lite)
 set_target_properties(tg_onnx_messages PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
 
-set(sources)
-foreach(folder . ops export)
-  file(GLOB folder_sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  string(MAKE_C_IDENTIFIER onnx_${folder} group)
-  set_source_files_properties(${folder_sources} PROPERTIES UNITY_GROUP ${group})
-  list(APPEND sources ${folder_sources})
-endforeach()
-
-add_library(tg_onnx SHARED ${sources})
-add_library(tg::onnx ALIAS tg_onnx)
-set_target_properties(tg_onnx PROPERTIES UNITY_BUILD_MODE GROUP DEFINE_SYMBOL TG_BUILDING_ONNX
-                      VERSION ${PROJECT_VERSION} INSTALL_RPATH $ORIGIN EXPORT_NAME onnx
-                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-target_include_directories(tg_onnx PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
-                           PRIVATE .)
+tg_sources_by_folder(sources . ops export)
+tg_add_public_library(onnx ${sources})
+target_include_directories(tg_onnx PRIVATE .)
 target_link_libraries(tg_onnx PUBLIC tg::core PRIVATE tg_onnx_messages fmt::fmt)
-if(NOT MSVC)
-  # This code builds a graph once, so more optimisation would only cost time to compile.
-  foreach(target tg_onnx tg_onnx_messages)
-    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
-  endforeach()
-endif()
+tg_optimise(1 tg_onnx tg_onnx_messages) # They build a graph once.
 
 if(TG_BUILD_TESTS)
   add_subdirectory(tests)

@@ -6,9 +6,9 @@
 #include "reader.hpp"
 #include "size_classes.hpp"
 #include "tg/autograd.hpp"
+#include "tg/detail/whole_file.hpp"
 #include "tg/jit.hpp"
 #include "tg/nn/state.hpp"
-#include "tg/whole_file.hpp"
 
 namespace tg::onnx {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "onnx.pb.h"
-#include "tg/whole_file.hpp"
+#include "tg/detail/whole_file.hpp"
 #include "value.hpp"
 
 namespace tg::onnx {

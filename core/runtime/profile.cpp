@@ -8,7 +8,7 @@
 
 #include "runtime/fork.hpp"
 #include "runtime/settings.hpp"
-#include "tg/whole_file.hpp"
+#include "tg/detail/whole_file.hpp"
 
 namespace tg::runtime::profile {
 namespace {

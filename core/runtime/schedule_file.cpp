@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "graph/check.hpp"
-#include "tg/whole_file.hpp"
+#include "tg/detail/whole_file.hpp"
 
 namespace tg::runtime {
 namespace {

@@ -1,4 +1,4 @@
-#include "tg/bitcast.hpp"
+#include "tg/ops.hpp"
 
 #include "tensor/checks.hpp"
 #include "tensor/impl.hpp"

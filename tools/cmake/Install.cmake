@@ -1,7 +1,7 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-foreach(name core plugin_api plugin_sdk)
+foreach(name plugin_api plugin_sdk)
   set_target_properties(tg_${name} PROPERTIES EXPORT_NAME ${name})
 endforeach()
 install(TARGETS tg_core tg_plugin_api tg_plugin_sdk EXPORT tg
@@ -31,7 +31,7 @@ endforeach()
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 foreach(name bench conformance devices mnist model run)
   if(TARGET tg-${name})
-    set_target_properties(tg-${name} PROPERTIES INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/${bin_to_lib} EXPORT_NAME ${name})
+    set_target_properties(tg-${name} PROPERTIES INSTALL_RPATH ${TG_ORIGIN}/${bin_to_lib} EXPORT_NAME ${name})
     if(name MATCHES "conformance|devices")
       install(TARGETS tg-${name} EXPORT tg)
     else()
@@ -43,7 +43,7 @@ endforeach()
 # The package needs no other: the public headers expose none of tg's dependencies.
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tg)
 install(EXPORT tg NAMESPACE tg:: FILE tg-targets.cmake DESTINATION ${package_folder})
-write_basic_package_version_file(tg-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(tg-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES tools/cmake/tg-config.cmake ${PROJECT_BINARY_DIR}/tg-config-version.cmake
               plugin_api/sdk/tg-add-plugin.cmake plugin_api/sdk/exports.map
         DESTINATION ${package_folder})

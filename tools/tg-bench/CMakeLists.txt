@@ -4,7 +4,6 @@ find_package(fmt REQUIRED)
 add_executable(tg-bench host_convnet.cpp limits.cpp main.cpp operations.cpp overheads.cpp sweep.cpp
                         training.cpp transformer.cpp workload.cpp)
 target_link_libraries(tg-bench PRIVATE tg::core tg::plugin_sdk CLI11::CLI11 fmt::fmt)
-target_compile_definitions(tg-bench PRIVATE TG_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(limits.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
                             COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 if(TARGET tg::onnx AND TARGET tg::models)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <set>
+#include <tg/version.hpp>
 
 #include "timing.hpp"
 #include "workload.hpp"
@@ -74,7 +75,7 @@ int run(int argc, char** argv) {
   for (const Workload& workload : workloads) known.insert({workload.name, workload.suite});
 
   CLI::App app("Checks each workload's answer, then prints its median time. DEV picks the device.");
-  app.set_version_flag("--version", TG_VERSION);
+  app.set_version_flag("--version", std::string("tg-bench ") + tg::version());
   app.add_option("NAME", options.names,
                  "Workloads, or the suites reference (the default), sweep, models, overheads, "
                  "limits and extra")

@@ -6,7 +6,7 @@ add_executable(tg-devices main.cpp probe.cpp report.cpp)
 target_link_libraries(tg-devices PRIVATE tg::core tg_loader tg::plugin_sdk CLI11::CLI11 fmt::fmt
                                          nlohmann_json::nlohmann_json)
 # It only waits for its children, and optimising its two libraries takes long.
-target_compile_options(tg-devices PRIVATE -O0)
+tg_optimise(0 tg-devices)
 
 if(TG_BUILD_TESTS)
   tg_add_plugin(unwell NO_SDK tests/unwell.c)

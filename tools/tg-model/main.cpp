@@ -1,6 +1,7 @@
 // tg-model: runs pretrained models on the default device.
 #include <cstdio>
 #include <tg/error.hpp>
+#include <tg/version.hpp>
 
 #include "commands.hpp"
 
@@ -18,7 +19,7 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
 
 int main(int argc, char** argv) try {
   CLI::App app("Runs pretrained models. DEV picks the device.");
-  app.set_version_flag("--version", "tg-model " TG_VERSION);
+  app.set_version_flag("--version", std::string("tg-model ") + tg::version());
   app.require_subcommand(1);
   model::add_text_commands(app);
   model::add_speech_commands(app);

@@ -6,8 +6,5 @@ find_package(fmt REQUIRED)
 
 add_executable(tg-run check.cpp files.cpp main.cpp)
 target_link_libraries(tg-run PRIVATE tg::onnx CLI11::CLI11 fmt::fmt)
-target_compile_definitions(tg-run PRIVATE TG_VERSION="${PROJECT_VERSION}")
-if(NOT MSVC)
-  # Its own code is never hot, and optimising CLI11 takes long.
-  target_compile_options(tg-run PRIVATE -O0)
-endif()
+# Its own code is never hot, and optimising CLI11 takes long.
+tg_optimise(0 tg-run)

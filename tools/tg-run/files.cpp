@@ -6,10 +6,10 @@
 #include <cctype>
 #include <filesystem>
 #include <tg/creation.hpp>
+#include <tg/detail/whole_file.hpp>
 #include <tg/image.hpp>
 #include <tg/npy.hpp>
 #include <tg/ops.hpp>
-#include <tg/whole_file.hpp>
 
 namespace run {
 namespace {

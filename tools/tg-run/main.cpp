@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <tg/program.hpp>
+#include <tg/version.hpp>
 
 #include "../tg-bench/timing.hpp"
 #include "check.hpp"
@@ -128,7 +129,7 @@ int run(int argc, char** argv) {
   app.add_option("--check", options.checks, "Run folders in the layout of ONNX's backend tests")
       ->type_name("DIR")
       ->excludes(model);
-  app.set_version_flag("--version", "tg-run " TG_VERSION);
+  app.set_version_flag("--version", std::string("tg-run ") + tg::version());
   try {
     app.parse(argc, argv);
     if (options.model.empty() && options.checks.empty()) throw CLI::RequiredError("MODEL");

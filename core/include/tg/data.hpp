@@ -12,8 +12,8 @@
 #include <span>
 #include <utility>
 
+#include "tg/detail/option.hpp"
 #include "tg/module.hpp"
-#include "tg/option.hpp"
 
 namespace tg::data {
 

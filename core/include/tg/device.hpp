@@ -22,6 +22,7 @@ class TG_API Device {
 
   /// The DEV string that opens this device.
   const std::string& str() const;
+  /// For tg's own use.
   runtime::OpenDevice& impl() const { return *device_; }
   bool operator==(const Device&) const = default;
 

@@ -36,12 +36,16 @@ class AutogradContext {
   std::vector<bool> needs_;
 };
 
+namespace detail {
+
 using BackwardFunction = std::function<variable_list(AutogradContext*, const variable_list&)>;
 
 /// What `Function::apply` calls. An argument that is no tensor is an undefined one.
 TG_API variable_list apply_function(const variable_list& arguments,
                                     const std::function<variable_list(AutogradContext*)>& forward,
                                     BackwardFunction backward);
+
+}  // namespace detail
 
 /// Derive `T` from this, and give it two static functions:
 ///   forward(AutogradContext*, arguments...), which returns a Tensor or a variable_list;
@@ -52,7 +56,7 @@ struct Function {  // NOLINT(bugprone-crtp-constructor-accessibility): it is nev
   template <typename... Args>
   static auto apply(const Args&... args) {
     static_assert(!(std::is_same_v<Args, variable_list> || ...), "pass each tensor by itself");
-    const variable_list outputs = apply_function(
+    const variable_list outputs = detail::apply_function(
         {tensor_or_none(args)...},
         [&](AutogradContext* context) { return variable_list{T::forward(context, args...)}; },
         [](AutogradContext* context, const variable_list& grads) -> variable_list {

@@ -1,7 +1,7 @@
 #pragma once
 
-// Python's subscripts: x[1, ::2, ..., None, i] is x.index({1, Slice(None, None, 2), Ellipsis, None,
-// i}).
+// Python's subscripts: x[1, ::2, ..., None, i] is
+// x.index({1, Slice(None, None, 2), Ellipsis, None, i}).
 
 #include <concepts>
 #include <cstdint>

@@ -47,6 +47,10 @@ TG_API Tensor gt(const Operand& self, const Operand& other);
 TG_API Tensor ge(const Operand& self, const Operand& other);
 TG_API Tensor where(const Tensor& condition, const Operand& self, const Operand& other);
 
+/// A copy of the elements' bits as another dtype of the same size, neither of them bool or complex.
+/// It has no gradient.
+TG_API Tensor bitcast(const Tensor& self, DType dtype);
+
 // Complex numbers. All but the first two are views.
 TG_API Tensor complex(const Tensor& real, const Tensor& imag);
 TG_API Tensor polar(const Tensor& abs, const Tensor& angle);
@@ -94,6 +98,10 @@ TG_OPERATOR(>, gt)
 TG_OPERATOR(>=, ge)
 #undef TG_OPERATOR
 
+inline Tensor roll(const Tensor& self, const IntArrayRef& shifts, const IntArrayRef& dims) {
+  return self.roll(shifts, dims);
+}
+
 // tg::name(x, ...) is x.name(...). The second form lets the next argument be a list in braces.
 #define TG_FORWARD(name)                                                                       \
   template <typename... Args>                                                                  \
@@ -134,10 +142,5 @@ TG_FORWARD(index_add) TG_FORWARD(index_copy) TG_FORWARD(index_fill) TG_FORWARD(n
 TG_FORWARD(masked_select) TG_FORWARD(equal) TG_FORWARD(allclose) TG_FORWARD(isclose)
 // clang-format on
 #undef TG_FORWARD
-
-                                                                                    inline Tensor
-    roll(const Tensor& self, const IntArrayRef& shifts, const IntArrayRef& dims) {
-  return self.roll(shifts, dims);
-}
 
 }  // namespace tg

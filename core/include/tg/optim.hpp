@@ -6,8 +6,8 @@
 #include <tuple>
 #include <vector>
 
+#include "tg/detail/option.hpp"
 #include "tg/module.hpp"
-#include "tg/option.hpp"
 
 namespace tg::nn::utils {
 

@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "tg/tensor.hpp"
 
@@ -34,5 +36,21 @@ TG_API std::map<std::string, Tensor> load_safetensors(const std::string& path,
 
 /// The `__metadata__` of the file, or of all the shards. No tensor is read.
 TG_API std::map<std::string, std::string> load_safetensors_metadata(const std::string& path);
+
+/// Loads the tensors of a file, an index or a folder one at a time. Each has a mapping of its own,
+/// so one that is converted and dropped leaves no pages behind.
+class TG_API SafetensorsReader {
+ public:
+  explicit SafetensorsReader(const std::string& path);
+
+  std::vector<std::string> names() const;
+  bool contains(const std::string& name) const;
+  Tensor load(const std::string& name, std::optional<Device> device = {},
+              Loading loading = Loading::Map) const;
+
+ private:
+  struct Entries;
+  std::shared_ptr<const Entries> entries_;
+};
 
 }  // namespace tg

@@ -41,7 +41,7 @@ class TG_API Tensor {
   bool defined() const { return impl_ != nullptr; }
   bool is_same(const Tensor& other) const { return impl_ == other.impl_; }
   bool is_alias_of(const Tensor& other) const;
-  /// Throws if the tensor is undefined.
+  /// For tg's own use. It throws if the tensor is undefined.
   const std::shared_ptr<TensorImpl>& impl() const;
 
   // Properties. Those without `sym_` take the present value of a symbolic size.
@@ -359,6 +359,28 @@ class TG_API Tensor {
   const Tensor& scatter_(std::int64_t dim, const Tensor& index, const Operand& src) const {
     return take("scatter_", scatter(dim, index, src));
   }
+  const Tensor& div_(const Operand& other, std::string_view rounding_mode) const {
+    return take("div_", div(other, rounding_mode));
+  }
+  const Tensor& operator%=(const Operand& other) const& { return remainder_(other); }
+  const Tensor& operator%=(const Operand& other) && { return shared().remainder_(other); }
+  const Tensor& operator&=(const Operand& other) const& { return bitwise_and_(other); }
+  const Tensor& operator&=(const Operand& other) && { return shared().bitwise_and_(other); }
+  const Tensor& operator|=(const Operand& other) const& { return bitwise_or_(other); }
+  const Tensor& operator|=(const Operand& other) && { return shared().bitwise_or_(other); }
+  const Tensor& operator^=(const Operand& other) const& { return bitwise_xor_(other); }
+  const Tensor& operator^=(const Operand& other) && { return shared().bitwise_xor_(other); }
+  const Tensor& operator+=(const Operand& other) const& { return add_(other); }
+  const Tensor& operator-=(const Operand& other) const& { return sub_(other); }
+  const Tensor& operator*=(const Operand& other) const& { return mul_(other); }
+  const Tensor& operator/=(const Operand& other) const& { return div_(other); }
+  const Tensor& operator+=(const Operand& other) && { return shared().add_(other); }
+  const Tensor& operator-=(const Operand& other) && { return shared().sub_(other); }
+  const Tensor& operator*=(const Operand& other) && { return shared().mul_(other); }
+  const Tensor& operator/=(const Operand& other) && { return shared().div_(other); }
+  Tensor operator-() const { return neg(); }
+  Tensor operator~() const { return bitwise_not(); }
+
 // x.name_(...) writes x.name(...) to x.
 #define TG_IN_PLACE(name)                            \
   template <typename... Args>                        \
@@ -382,30 +404,9 @@ class TG_API Tensor {
   TG_IN_PLACE(addcmul) TG_IN_PLACE(addcdiv) TG_IN_PLACE(addmm) TG_IN_PLACE(cumsum)
   TG_IN_PLACE(cumprod) TG_IN_PLACE(tril) TG_IN_PLACE(triu) TG_IN_PLACE(scatter_add)
   TG_IN_PLACE(index_add) TG_IN_PLACE(index_copy) TG_IN_PLACE(index_fill)
+  static_assert(true);
   // clang-format on
 #undef TG_IN_PLACE
-                                                                              const
-      Tensor& div_(const Operand& other, std::string_view rounding_mode) const {
-    return take("div_", div(other, rounding_mode));
-  }
-  const Tensor& operator%=(const Operand& other) const& { return remainder_(other); }
-  const Tensor& operator%=(const Operand& other) && { return shared().remainder_(other); }
-  const Tensor& operator&=(const Operand& other) const& { return bitwise_and_(other); }
-  const Tensor& operator&=(const Operand& other) && { return shared().bitwise_and_(other); }
-  const Tensor& operator|=(const Operand& other) const& { return bitwise_or_(other); }
-  const Tensor& operator|=(const Operand& other) && { return shared().bitwise_or_(other); }
-  const Tensor& operator^=(const Operand& other) const& { return bitwise_xor_(other); }
-  const Tensor& operator^=(const Operand& other) && { return shared().bitwise_xor_(other); }
-  const Tensor& operator+=(const Operand& other) const& { return add_(other); }
-  const Tensor& operator-=(const Operand& other) const& { return sub_(other); }
-  const Tensor& operator*=(const Operand& other) const& { return mul_(other); }
-  const Tensor& operator/=(const Operand& other) const& { return div_(other); }
-  const Tensor& operator+=(const Operand& other) && { return shared().add_(other); }
-  const Tensor& operator-=(const Operand& other) && { return shared().sub_(other); }
-  const Tensor& operator*=(const Operand& other) && { return shared().mul_(other); }
-  const Tensor& operator/=(const Operand& other) && { return shared().div_(other); }
-  Tensor operator-() const { return neg(); }
-  Tensor operator~() const { return bitwise_not(); }
 
  private:
   /// Throws if nothing else could see a write to this temporary, as in `x[indices] += 1`.

@@ -31,3 +31,4 @@
 #include "tg/sym_int.hpp"
 #include "tg/tensor.hpp"
 #include "tg/transforms.hpp"
+#include "tg/version.hpp"

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "tg/option.hpp"
+#include "tg/detail/option.hpp"
 #include "tg/tensor.hpp"
 
 namespace tg::vision {

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "hub/fail.hpp"
-#include "tg/whole_file.hpp"
+#include "tg/detail/whole_file.hpp"
 
 namespace tg::models {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "checkpoint/config.hpp"
 #include "tg/nn/norms.hpp"
-#include "tg/safetensors_reader.hpp"
+#include "tg/safetensors.hpp"
 
 namespace tg::models {
 

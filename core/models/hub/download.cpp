@@ -7,7 +7,7 @@
 
 #include "hub/fail.hpp"
 #include "hub/http.hpp"
-#include "tg/whole_file.hpp"
+#include "tg/detail/whole_file.hpp"
 
 namespace tg::models {
 namespace {

@@ -6,8 +6,8 @@
 #include "hub/fail.hpp"
 #include "hub/http.hpp"
 #include "hub/progress.hpp"
+#include "tg/detail/whole_file.hpp"
 #include "tg/models/hub.hpp"
-#include "tg/whole_file.hpp"
 
 namespace tg::models {
 namespace {

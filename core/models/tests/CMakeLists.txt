@@ -4,12 +4,7 @@ target_compile_definitions(test_models PRIVATE TG_MODEL="$<TARGET_FILE:tg-model>
                            TG_VERSION="${PROJECT_VERSION}")
 add_dependencies(test_models tg-model tg_cpu)
 
-add_executable(text_probe python/text_probe.cpp)
-target_link_libraries(text_probe PRIVATE tg::models)
-set_target_properties(text_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-if(NOT MSVC)
-  target_compile_options(text_probe PRIVATE -O0)
-endif()
+tg_add_probe(text_probe python/text_probe.cpp tg::models)
 
 set(text_environment TG_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache TG_BUILD=${PROJECT_BINARY_DIR}
                      TG_MODEL=$<TARGET_FILE:tg-model> TEXT_PROBE=$<TARGET_FILE:text_probe>)

@@ -1,6 +1,6 @@
 add_executable(test_mpi mpi_test.cpp)
 target_link_libraries(test_mpi PRIVATE tg_test_main tg::mpi)
-target_compile_options(test_mpi PRIVATE -O0)
+tg_optimise(0 test_mpi)
 add_dependencies(test_mpi tg_cpu tg_ref)
 
 set(two_ranks ${MPIEXEC_EXECUTABLE} -n 2)

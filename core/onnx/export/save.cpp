@@ -7,7 +7,7 @@
 #include "errors.hpp"
 #include "export/writer.hpp"
 #include "onnx.pb.h"
-#include "tg/whole_file.hpp"
+#include "tg/detail/whole_file.hpp"
 #include "types.hpp"
 
 namespace tg::onnx {

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "ops/operator.hpp"
-#include "tg/bitcast.hpp"
+#include "tg/ops.hpp"
 #include "types.hpp"
 
 namespace tg::onnx {

@@ -1,7 +1,7 @@
 #include <cstdlib>
 
 #include "sketch.hpp"
-#include "tg/bitcast.hpp"
+#include "tg/ops.hpp"
 
 namespace tg::onnx {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <utility>
 
+#include "tg/detail/option.hpp"
 #include "tg/module.hpp"
 #include "tg/nn_ops.hpp"
-#include "tg/option.hpp"
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define TG_PLAIN_LAYER(Name, result)                             \

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "tg/detail/option.hpp"
 #include "tg/module.hpp"
-#include "tg/option.hpp"
 
 namespace tg::nn {
 

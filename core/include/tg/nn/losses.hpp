@@ -4,9 +4,9 @@
 
 #include <cstdint>
 
+#include "tg/detail/option.hpp"
 #include "tg/module.hpp"
 #include "tg/nn_ops.hpp"
-#include "tg/option.hpp"
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define TG_LOSS(Name, function, FunctionName, result)                 \

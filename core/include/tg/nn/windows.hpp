@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "tg/detail/option.hpp"
 #include "tg/module.hpp"
 #include "tg/nn_ops.hpp"
-#include "tg/option.hpp"
 
 /// Declares Name1d, Name2d and Name3d, with their options, on the class `NameBase`.
 // NOLINTBEGIN(bugprone-macro-parentheses)

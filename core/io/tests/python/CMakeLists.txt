@@ -1,12 +1,7 @@
 set(TG_TEST_PYTHON ${PROJECT_SOURCE_DIR}/.cache/python/bin/python CACHE FILEPATH
     "A Python with the packages that tools/setup.sh lists for the slow tests")
 
-add_executable(convert_file convert_file.cpp)
-target_link_libraries(convert_file PRIVATE tg::core)
-set_target_properties(convert_file PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-if(NOT MSVC)
-  target_compile_options(convert_file PRIVATE -O0)
-endif()
+tg_add_probe(convert_file convert_file.cpp tg::core)
 
 foreach(part Safetensors Npy Images Convnet)
   string(TOLOWER python_${part} name)

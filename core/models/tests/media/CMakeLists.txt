@@ -5,12 +5,7 @@ target_sources(test_models_media PRIVATE ../../diffusion/scheduler.cpp ../../spe
 target_include_directories(test_models_media PRIVATE ../..)
 add_dependencies(test_models_media tg_cpu)
 
-add_executable(media_values python/media_values.cpp)
-target_link_libraries(media_values PRIVATE tg::models)
-set_target_properties(media_values PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-if(NOT MSVC)
-  target_compile_options(media_values PRIVATE -O0)
-endif()
+tg_add_probe(media_values python/media_values.cpp tg::models)
 
 set(environment TG_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache TG_MODEL=$<TARGET_FILE:tg-model>
                 MEDIA_VALUES=$<TARGET_FILE:media_values>)

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(consumer LANGUAGES CXX)
 
-find_package(tg 0.1 REQUIRED)
+find_package(tg 1.0 REQUIRED)
 
 foreach(name application deployed trains)
   add_executable(${name} ${name}.cpp)

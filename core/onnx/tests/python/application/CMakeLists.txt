@@ -1,7 +1,7 @@
 # An application that ships with tg's core and the CPU plugin that cannot compile.
 cmake_minimum_required(VERSION 3.25)
 project(application LANGUAGES CXX)
-find_package(tg 0.1 REQUIRED)
+find_package(tg 1.0 REQUIRED)
 
 add_executable(application main.cpp)
 target_link_libraries(application PRIVATE tg::core)
