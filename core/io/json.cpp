@@ -3,29 +3,31 @@
 #include <algorithm>
 
 #include "io/flaw.hpp"
+#include "tg/detail/whole_file.hpp"
 
 namespace tg::io {
 namespace {
 
-constexpr int deepest_nesting = 16;
+constexpr int deepest_nesting = 64;
 
-/// Refuses deep nesting before the parser spends memory on it. The parser would also keep only the
-/// last of two equal keys, so they are counted here.
-std::size_t keys_in_text(std::string_view text, std::string_view subject) {
-  std::size_t keys = 0;
-  int depth = 0;
+/// Calls `visit` with the position of each character that is in no string. It refuses deep nesting
+/// before a parser spends memory on it.
+template <typename Visit>
+void scan_json(std::string_view text, std::string_view subject, const Visit& visit) {
+  std::ptrdiff_t depth = 0;
   bool in_string = false;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
-    if (c == '\\') ++at;
     if (c == '"') in_string = !in_string;
-    if (in_string) continue;
-    if (c == ':') ++keys;
+    if (in_string) {
+      if (c == '\\') ++at;
+      continue;
+    }
     if (c == '}' || c == ']') --depth;
     if (c == '{' || c == '[') ++depth;
     if (depth > deepest_nesting) refuse("{} nests more than {} deep", subject, deepest_nesting);
+    visit(at);
   }
-  return keys;
 }
 
 std::size_t keys_in_value(const nlohmann::json& value) {
@@ -38,7 +40,9 @@ std::size_t keys_in_value(const nlohmann::json& value) {
 }  // namespace
 
 nlohmann::json parse_json_object(std::string_view text, std::string_view subject) {
-  const std::size_t keys = keys_in_text(text, subject);
+  // The parser would keep only the last of two equal keys.
+  std::size_t keys = 0;
+  scan_json(text, subject, [&](std::size_t at) { keys += text[at] == ':' ? 1 : 0; });
   nlohmann::json parsed;
   try {
     parsed = nlohmann::json::parse(text);
@@ -56,3 +60,15 @@ bool is_object_of_strings(const nlohmann::json& value) {
 }
 
 }  // namespace tg::io
+
+std::string tg::detail::plain_json(std::string text, const std::string& path) {
+  io::reading(path, "JSON", [&] {
+    io::scan_json(text, "it", [&](std::size_t at) {
+      for (const std::string_view word : {"-Infinity", "Infinity"}) {
+        if (text[at] == word[0] && text.compare(at, word.size(), word) == 0)
+          std::string("null").append(word.size() - 4, ' ').copy(&text[at], word.size());
+      }
+    });
+  });
+  return text;
+}

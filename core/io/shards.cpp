@@ -15,6 +15,7 @@
 #include "io/file.hpp"
 #include "io/flaw.hpp"
 #include "io/json.hpp"
+#include "tg/detail/whole_file.hpp"
 
 namespace tg::io {
 namespace {
@@ -40,16 +41,6 @@ bool is_numbered(std::string_view name) {
     return i < name.size() && std::isdigit(static_cast<unsigned char>(name[i])) != 0;
   };
   return at != std::string_view::npos && is_digit(at - 1) && is_digit(at + 4);
-}
-
-/// Links are followed later, since Hugging Face's cache is made of them.
-fs::path path_inside(const fs::path& folder, const std::string& name) {
-  const fs::path relative = name;
-  if (name.empty() || name.find('\0') != std::string::npos || relative.has_root_path() ||
-      std::find(relative.begin(), relative.end(), "..") != relative.end()) {
-    refuse("the shard '{:.200}' is not a file inside its folder", name.c_str());
-  }
-  return folder / relative.lexically_normal();
 }
 
 std::string random_tag() { return fmt::format("-{:08x}", std::random_device()()); }
@@ -99,11 +90,10 @@ ShardContents read_shard_index(const std::string& path) {
     if (weight_map == index.end() || !is_object_of_strings(*weight_map) || weight_map->empty()) {
       refuse("it has no weight_map from the names of tensors to those of files");
     }
-    const fs::path folder = fs::path(path).parent_path();
-    ShardContents contents;
-    for (const auto& [name, shard] : weight_map->items()) {
-      contents[path_inside(folder, shard.get<std::string>())].insert(name);
-    }
+    ShardContents by_name, contents;
+    for (const auto& [name, shard] : weight_map->items()) by_name[shard].insert(name);
+    const std::string folder = fs::path(path).parent_path().string();
+    for (auto& [shard, names] : by_name) contents[detail::path_inside(folder, shard)].merge(names);
     return contents;
   });
 }

@@ -291,8 +291,7 @@ Definition read_definition(std::span<const std::byte> bytes, const std::string& 
   proto::ModelProto model;
   parse_message(bytes, model);
   const bool is_beside = data_folder.empty() && !path.empty();
-  return Reader(model, is_beside ? ExternalData::beside(path) : ExternalData(data_folder, path),
-                device)
+  return Reader(model, is_beside ? ExternalData::beside(path) : ExternalData(data_folder), device)
       .read();
 }
 

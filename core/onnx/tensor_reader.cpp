@@ -81,26 +81,7 @@ void parse_message(std::span<const std::byte> bytes, google::protobuf::MessageLi
 }
 
 ExternalData ExternalData::beside(const fs::path& model) {
-  return ExternalData(model.has_parent_path() ? model.parent_path() : ".", model);
-}
-
-fs::path ExternalData::resolve(const std::string& location) const {
-  if (folder_.empty()) refuse("its data is in '{}', but no data_folder was given", location);
-  const fs::path relative = fs::path(location).lexically_normal();
-  if (relative.empty() || location.find('\0') != std::string::npos) {
-    refuse("its external data has no valid location");
-  }
-  if (!relative.has_root_path() && *relative.begin() != "..") {
-    std::error_code error;
-    fs::path file = fs::canonical(folder_ / relative, error);
-    if (error) refuse("cannot read '{}': {}", (folder_ / relative).string(), error.message());
-    const fs::path inside = file.lexically_relative(fs::canonical(folder_, error));
-    if (!inside.empty() && *inside.begin() != "..") return file;
-    // In Hugging Face's cache, all of a model's files are links into one folder.
-    const fs::path home = fs::canonical(model_, error).parent_path();
-    if (home.filename() == "blobs" && file.parent_path() == home) return file;
-  }
-  refuse("its data is in '{}', which leads outside the model's folder", location);
+  return ExternalData(model.has_parent_path() ? model.parent_path().string() : ".");
 }
 
 std::span<const std::byte> ExternalData::bytes_of(const proto::TensorProto& tensor,
@@ -113,7 +94,8 @@ std::span<const std::byte> ExternalData::bytes_of(const proto::TensorProto& tens
     if (entry.key() == "length") length = whole_number(entry.key(), entry.value());
   }
   if (!files_.contains(location)) {
-    files_.emplace(location, detail::read_whole_file(resolve(location).string()));
+    if (folder_.empty()) refuse("its data is in '{}', but no data_folder was given", location);
+    files_.emplace(location, detail::read_whole_file(detail::path_inside(folder_, location)));
   }
   const std::span<const std::byte> file = files_.at(location).bytes;
   if (offset > file.size() || length > file.size() - offset) {

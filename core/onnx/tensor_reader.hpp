@@ -17,18 +17,15 @@ void parse_message(std::span<const std::byte> bytes, google::protobuf::MessageLi
 /// The files that hold a model's external data. None may lie outside its folder.
 class ExternalData {
  public:
-  /// With no folder there are none. `model` is the model's own file, if it has one.
-  explicit ExternalData(std::filesystem::path folder = {}, std::filesystem::path model = {})
-      : folder_(std::move(folder)), model_(std::move(model)) {}
+  /// With no folder there are none.
+  explicit ExternalData(std::string folder = {}) : folder_(std::move(folder)) {}
   static ExternalData beside(const std::filesystem::path& model);
 
   /// The `size` bytes of a tensor, which last as long as this object.
   std::span<const std::byte> bytes_of(const proto::TensorProto& tensor, std::size_t size);
 
  private:
-  std::filesystem::path resolve(const std::string& location) const;
-
-  std::filesystem::path folder_, model_;
+  std::string folder_;
   std::map<std::string, detail::FileContents> files_;
 };
 

@@ -175,7 +175,7 @@ TEST_CASE("safetensors: a bad file is refused with the cause") {
       {"PK\3\4 and so on", "torch.save"},
       {safetensors("{\"w\":"), "not JSON"},
       {safetensors("[]"), "not a JSON object"},
-      {safetensors(std::string(100'000, '[')), "nests more than 16"},
+      {safetensors(std::string(100'000, '[')), "nests more than 64"},
       {safetensors(R"({"w":3})"), "'w' has no dtype"},
       {safetensors(R"({"__metadata__":{"epoch":3}})"), "object of strings"},
       {safetensors(R"({"w":)" + byte + R"(,"w":)" + byte + "}", "x"), "a name twice"},
@@ -315,16 +315,25 @@ TEST_CASE("shards: an index must be whole, stay in its folder and agree with its
   const Folder folder;
   const std::string index = folder.write("net/model.safetensors.index.json", "");
   save_safetensors({{"a", ones({1})}, {"b", ones({1})}}, folder / "blob");
-  fs::create_symlink("../blob", folder / "net/ab");
+  folder.write("net/parts/0", folder.read("blob"));
+  fs::create_symlink("parts/0", folder / "net/ab");
+  fs::create_symlink("../blob", folder / "net/far");
+  fs::create_directory_symlink("..", folder / "net/up");
+  fs::create_symlink("loop", folder / "net/loop");
   folder.write("net/cut", folder.read("blob").substr(0, 20));
   const std::string good = R"({"weight_map":{"a":"ab","b":"./ab"}})";
   folder.write(index, "\xEF\xBB\xBF" + good + "\r\n");
   CHECK(load_safetensors(index).size() == 2);
   CHECK(load_safetensors(folder.write("net/INDEX.JSON", good)).size() == 2);
   const std::vector<std::pair<std::string, std::string>> cases{
-      {R"({"a":"../blob","b":"../blob"})", "not a file inside its folder"},
-      {R"({"a":")" + folder / "blob" + "\"}", "not a file inside its folder"},
-      {R"({"a":"ab\u0000x"})", "not a file inside its folder"},
+      {R"({"a":"../blob","b":"../blob"})", "not a file inside the model's folder"},
+      {R"({"a":")" + folder / "blob" + "\"}", "not a file inside the model's folder"},
+      {R"({"a":"ab\u0000x"})", "not a file inside the model's folder"},
+      {R"({"a":"far","b":"far"})", "not a file inside the model's folder"},
+      {R"({"a":"up/blob","b":"up/blob"})", "not a file inside the model's folder"},
+      {R"({"a":"..\\blob"})", "not a file inside the model's folder"},
+      {R"({"a":"C:blob"})", "not a file inside the model's folder"},
+      {R"({"a":"loop"})", "symbolic links"},
       {R"({"a":"ab"})", "holds 'b'"},
       {R"({"a":"ab","b":"ab","c":"ab"})", "lacks 'c'"},
       {R"({"a":"cut","a":"ab","b":"ab"})", "a name twice"},
@@ -340,6 +349,31 @@ TEST_CASE("shards: an index must be whole, stay in its folder and agree with its
     CHECK_THROWS_WITH(load_safetensors(folder.write(index, good.substr(0, size))),
                       ContainsSubstring("cut off"));
   }
+}
+
+TEST_CASE("shards: a snapshot in Hugging Face's cache reaches its blobs, and nothing else") {
+  const Folder folder;
+  const std::string model = "hub/models--a--b/", snapshot = model + "snapshots/1/unet/";
+  const std::string index =
+      folder.write(snapshot + "model.safetensors.index.json", R"({"weight_map":{"a":"shard"}})");
+  save_safetensors({{"a", ones({1})}}, folder / "secret");
+  for (const std::string& copy : {model + "blobs/own", model + "refs/main", "hub/blobs/ab/abcd"s,
+                                  "hub/models--c--d/blobs/other"s, "elsewhere/own"s})
+    folder.write(copy, folder.read("secret"));
+  fs::create_symlink("../../blobs/ab/abcd", folder / (model + "blobs/shared"));
+  fs::create_symlink(folder / "secret", folder / (model + "blobs/far"));
+  const auto load_through = [&](const std::string& target) {
+    fs::remove(folder / (snapshot + "shard"));
+    fs::create_symlink("../../../" + target, folder / (snapshot + "shard"));
+    return load_safetensors(index).size();
+  };
+  CHECK(load_through("blobs/own") == 1);
+  CHECK(load_through("blobs/shared") == 1);
+  for (const char* target : {"blobs/far", "refs/main", "../models--c--d/blobs/other"})
+    CHECK_THROWS_WITH(load_through(target), ContainsSubstring("not a file inside"));
+  fs::remove_all(folder / (model + "blobs"));
+  fs::create_directory_symlink(folder / "elsewhere", folder / (model + "blobs"));
+  CHECK_THROWS_WITH(load_through("blobs/own"), ContainsSubstring("not a file inside"));
 }
 
 TEST_CASE("MNIST: every usual form of the files reads alike") {

@@ -11,31 +11,10 @@ namespace {
 using nlohmann::json;
 
 constexpr std::size_t longest_text_file = 256 << 20;
-constexpr int deepest_json = 64;
 constexpr std::int64_t largest_count = 1 << 24;
 
-/// Refuses deep nesting, and makes null of the Infinity that Python writes.
-void prepare_json(std::string& text, const std::string& path) {
-  int depth = 0;
-  bool in_string = false;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    if (c == '\\') ++at;
-    if (c == '"') in_string = !in_string;
-    if (in_string) continue;
-    if (c == '}' || c == ']') --depth;
-    if ((c == '{' || c == '[') && ++depth > deepest_json)
-      fail("cannot read '{}': it nests more than {} deep", path, deepest_json);
-    for (const std::string_view word : {"-Infinity", "Infinity"}) {
-      if (c == word[0] && text.compare(at, word.size(), word) == 0)
-        text.replace(at, word.size(), std::string("null").append(word.size() - 4, ' '));
-    }
-  }
-}
-
 json read_json(const std::string& path) {
-  std::string text = read_text(path);
-  prepare_json(text, path);
+  const std::string text = detail::plain_json(read_text(path), path);
   try {
     json value = json::parse(text);
     if (!value.is_object()) fail("cannot read '{}': it is not a JSON object", path);

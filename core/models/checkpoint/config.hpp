@@ -17,7 +17,6 @@ class Config {
  public:
   /// An empty one.
   Config();
-  /// A file has at most 256 MiB, and nests at most 64 deep.
   Config(const Repository& repository, const std::string& file);
   /// An empty one if there is no such file.
   static Config if_present(const Repository& repository, const std::string& file);

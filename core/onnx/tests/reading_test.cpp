@@ -146,9 +146,10 @@ TEST_CASE("external data stays within the model's folder") {
   fs::create_directory_symlink("..", folder / "model/up");
   check_values(run("parts/w.bin"), {2, 3});
   check_values(run("./near"), {2, 3});
-  for (const std::string& location : Names{"../secret.bin", "parts/../../secret.bin",
-                                           folder / "secret.bin", "far", "up/secret.bin"}) {
-    CHECK_THROWS_WITH(run(location), ContainsSubstring("outside the model's folder"));
+  for (const std::string& location :
+       Names{"../secret.bin", "parts/../../secret.bin", folder / "secret.bin", "far",
+             "up/secret.bin", "..\\secret.bin", "C:secret.bin", ""}) {
+    CHECK_THROWS_WITH(run(location), ContainsSubstring("not a file inside the model's folder"));
   }
   CHECK_THROWS_WITH(run("parts/w.bin", "5"), ContainsSubstring("has 12 bytes"));
   CHECK_THROWS_WITH(run("parts/w.bin", "-4"), ContainsSubstring("no whole number"));
@@ -164,12 +165,13 @@ TEST_CASE("external data stays within the model's folder") {
 
 TEST_CASE("external data may be linked as in Hugging Face's cache") {
   const Folder folder;
-  folder.write("blobs/1", with_external_weight("m.onnx_data"));
-  folder.write("blobs/2", three_floats);
-  fs::create_directories(folder / "snapshots/main/onnx");
-  fs::create_symlink("../../../blobs/1", folder / "snapshots/main/onnx/m.onnx");
-  fs::create_symlink("../../../blobs/2", folder / "snapshots/main/onnx/m.onnx_data");
-  check_values(Model(folder / "snapshots/main/onnx/m.onnx")({ones({2})})[0], {2, 3});
+  const std::string model = "models--a--b/", snapshot = folder / (model + "snapshots/main/onnx/");
+  folder.write(model + "blobs/1", with_external_weight("m.onnx_data"));
+  folder.write(model + "blobs/2", three_floats);
+  fs::create_directories(snapshot);
+  fs::create_symlink("../../../blobs/1", snapshot + "m.onnx");
+  fs::create_symlink("../../../blobs/2", snapshot + "m.onnx_data");
+  check_values(Model(snapshot + "m.onnx")({ones({2})})[0], {2, 3});
 }
 
 TEST_CASE("tensors may be typed lists, sparse or packed") {

@@ -30,4 +30,11 @@ using PartWriter = std::function<void(std::span<const std::byte>)>;
 TG_API void write_whole_file(const std::string& path,
                              const std::function<void(const PartWriter&)>& fill);
 
+/// The path of a file whose name came from a model. It must lie in the folder once links are
+/// followed, or else among the blobs of the Hugging Face cache that the folder is a snapshot in.
+TG_API std::string path_inside(const std::string& folder, const std::string& name);
+/// The text of a JSON file, fit for a parser: deep nesting is refused, and the Infinity that Python
+/// writes becomes null.
+TG_API std::string plain_json(std::string text, const std::string& path);
+
 }  // namespace tg::detail
