@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <variant>
 #include <vector>
@@ -50,6 +51,12 @@ enum class Alu : std::uint8_t {
 /// Sum, Prod, Max and Min keep the dtype, which is not Bool; half types accumulate in float32.
 /// ArgMax and ArgMin yield the Int64 row-major position of the first NaN, or else the first best.
 enum class Fold : std::uint8_t { Sum, Prod, Max, Min, ArgMax, ArgMin };
+
+constexpr const char* name_of(Fold fold) {
+  constexpr std::array names{"sum", "prod", "max", "min", "argmax", "argmin"};
+  static_assert(names.size() == static_cast<std::size_t>(Fold::ArgMin) + 1);
+  return names[static_cast<std::size_t>(fold)];
+}
 
 /// One coordinate of a tensor as a function of an iteration space: offset + sum of steps[i] * i.
 struct AffineRow {

@@ -22,8 +22,6 @@ constexpr std::array alu_names{
     "sin", "cos", "tanh", "erf",  "add",   "sub",  "mul",   "div",  "rem",  "max",     "min", "and",
     "or",  "xor", "shl",  "shr",  "pow",   "eq",   "ne",    "lt",   "le",   "select"};
 static_assert(alu_names.size() == static_cast<std::size_t>(graph::Alu::Select) + 1);
-constexpr std::array fold_names{"sum", "prod", "max", "min", "argmax", "argmin"};
-static_assert(fold_names.size() == static_cast<std::size_t>(graph::Fold::ArgMin) + 1);
 
 Map public_map(const graph::AffineMap& map, const std::vector<SymInt>& shifts = {}) {
   Map coordinates;
@@ -136,7 +134,7 @@ class Transcript {
   }
   static void describe(const op::Reduce& op, const graph::Node& /*from*/, Node& node) {
     node.kind = Kind::Reduce;
-    node.op = fold_names[static_cast<std::size_t>(op.fold)];
+    node.op = name_of(op.fold);
     node.dims = op.dims;
   }
   static void describe(const op::Contract& op, const graph::Node& from, Node& node) {

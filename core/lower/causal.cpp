@@ -14,16 +14,13 @@ constexpr std::int64_t skipped_run = 64;
 
 /// How many keys a row sees, if its score is `key <= ... ? x : -infinity`, or likewise with `<`.
 std::optional<Index> visible_keys(const Expr& score, const Axis& key) {
-  const auto is_opcode = [](const Expr& expr, int opcode) {
-    return expr.kind == Expr::Kind::Apply && expr.id == opcode;
-  };
-  if (!is_opcode(score, TG_OP_SELECT)) return std::nullopt;
+  if (!score.applies(TG_OP_SELECT)) return std::nullopt;
   const Expr& test = *score.args[0];
   const Expr& hidden = *score.args[2];
   if (hidden.kind != Expr::Kind::Constant ||
       sdk::float_from_bits(static_cast<int>(hidden.dtype), hidden.bits) !=
           -std::numeric_limits<double>::infinity() ||
-      !(is_opcode(test, TG_OP_LE) || is_opcode(test, TG_OP_LT)) ||
+      !(test.applies(TG_OP_LE) || test.applies(TG_OP_LT)) ||
       std::ranges::any_of(test.args,
                           [](const ExprRef& side) { return side->kind != Expr::Kind::Position; }))
     return std::nullopt;

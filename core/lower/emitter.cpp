@@ -191,9 +191,8 @@ bool Point::is_consecutive(const Index& address) const {
 }
 
 int Point::close_step(const Index& address, DType dtype) const {
-  // Only elements of a word or more have masked loads and stores everywhere.
-  const bool is_close = data_.empty() && element_size(dtype) >= 4 &&
-                        is_closely_strided(address, variable_, lanes_, emitter_.target());
+  const bool is_close =
+      data_.empty() && is_closely_strided(address, dtype, variable_, lanes_, emitter_.target());
   return is_close ? static_cast<int>(address.factor_of(variable_)) : 0;
 }
 
@@ -255,7 +254,7 @@ Value Point::load(const Expr& expr) {
     for (std::vector<ExprRef> pending = expr.args; !pending.empty();) {
       const ExprRef part = pending.back();
       pending.pop_back();
-      if (part->kind == Expr::Kind::Apply && part->id == TG_OP_AND) {
+      if (part->applies(TG_OP_AND)) {
         pending.insert(pending.end(), part->args.begin(), part->args.end());
       } else {
         Value& joined = value(part).lanes > 1 ? on_lanes : on_all;

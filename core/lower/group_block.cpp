@@ -29,8 +29,7 @@ std::vector<Multiplier> Multiplier::all_for(std::span<const ExprRef> factors,
     const auto input = static_cast<DType>(shape.input_dtype);
     // Only a widening is undone. A factor is never narrowed to suit a matrix unit.
     const auto holds_input = [&](const ExprRef& factor) {
-      return input == sum || (factor->kind == Expr::Kind::Apply && factor->id == TG_OP_CAST &&
-                              factor->args[0]->dtype == input);
+      return input == sum || (factor->applies(TG_OP_CAST) && factor->args[0]->dtype == input);
     };
     if (static_cast<DType>(shape.accumulator_dtype) == sum &&
         sdk::has_dtype(target, shape.input_dtype) && std::ranges::all_of(factors, holds_input)) {

@@ -38,12 +38,8 @@ Stage pack_columns(Stage& stage, const RegisterTile& tile, Program& program,
   Factor& factor = stage.factors[tile.vector_side];
   const Axes all = stage.all_axes();
   const Axis& columns = all[tile.vector_axis];
-  Axis lanes = columns;
-  Substitution to_panel;
-  const Axis panels = cut(lanes, tile.width(), program.variable_count++, to_panel);
-  ExprRef value = schedule::Rewriter(to_panel)(value_at(factor, factor.coordinates()));
-  for (const Index& limit : std::exchange(lanes.limits, {}))
-    value = guarded(value, lanes.index(), limit);
+  const auto [panels, lanes, value] =
+      in_panels(value_at(factor, factor.coordinates()), columns, tile.width(), program);
 
   // The copy is in the order of the product's loops.
   Stage copy;

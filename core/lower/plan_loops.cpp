@@ -143,8 +143,8 @@ class Planner {
       if (other != nullptr && !access.is_store && is_turned(address, access.dtype, axis, *other)) {
         total += transpose_cost * lanes * vectors_per_element(*other);
         turns = true;
-      } else if (stage_.lookups.empty() && element_size(access.dtype) >= 4 &&
-                 is_closely_strided(address, axis.variable, lanes, target_)) {
+      } else if (stage_.lookups.empty() &&
+                 is_closely_strided(address, access.dtype, axis.variable, lanes, target_)) {
         total += 2 * address.step(axis.variable);
       } else {
         total += (access.is_store ? scatter_cost : gather_cost) * lanes +

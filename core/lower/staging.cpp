@@ -105,17 +105,10 @@ class Stager {
     sides_.push_back(std::move(side));
   }
 
-  /// Lanes past the axis's end are zeros, since leftover denormals would be slow to multiply.
-  ExprRef add_panels(ExprRef value) {
+  ExprRef add_panels(const ExprRef& whole) {
     const Axis& axis = axes_[tile_.vector_axis];
     const std::int64_t width = tile_.width();
-    Axis lanes = axis;
-    Substitution substitution;
-    const Axis panels = cut(lanes, width, emitter_.program().variable_count++, substitution);
-    value = schedule::Rewriter(substitution)(value);
-    for (const Index& limit : std::exchange(lanes.limits, {})) {
-      if (limit % width != 0) value = guarded(value, lanes.index(), limit);
-    }
+    const auto [panels, lanes, value] = in_panels(whole, axis, width, emitter_.program());
     sides_.push_back({panels, axis.index() / width, -2});
     sides_.push_back({lanes, axis.index() % width, static_cast<double>(axes_.size())});
     return value;

@@ -32,7 +32,10 @@ Value spread_mask(ir::Builder& builder, Value mask, int part, int step, int lane
 
 }  // namespace
 
-bool is_closely_strided(const Index& address, int variable, int lanes, const tg_target& target) {
+bool is_closely_strided(const Index& address, DType dtype, int variable, int lanes,
+                        const tg_target& target) {
+  // Only elements of a word or more have masked loads and stores everywhere.
+  if (element_size(dtype) < 4) return false;
   const std::int64_t step = address.factor_of(variable);
   return !schedule::has_groups(target) && address.is_linear_in(variable) && step > 1 &&
          step <= longest_close_step && 2 * step <= lanes;

@@ -7,7 +7,8 @@
 namespace tg::lower {
 
 /// Whether the lanes' addresses are that near to each other along the variable.
-bool is_closely_strided(const Index& address, int variable, int lanes, const tg_target& target);
+bool is_closely_strided(const Index& address, DType dtype, int variable, int lanes,
+                        const tg_target& target);
 
 /// `step` is the distance between lanes, and `address` the first one's. With no mask, the load also
 /// reads what lies between them. Nothing is read where the one-lane `condition` is false.

@@ -267,6 +267,17 @@ Tiles tile(Stage& stage, const Sizes& sizes, Program& program) {
   return tiles;
 }
 
+Panels in_panels(const ExprRef& value, const Axis& axis, std::int64_t width, Program& program) {
+  Panels panels{.lanes = axis};
+  Substitution substitution;
+  panels.count = cut(panels.lanes, width, program.variable_count++, substitution);
+  panels.value = schedule::Rewriter(substitution)(value);
+  for (const Index& limit : std::exchange(panels.lanes.limits, {})) {
+    if (limit % width != 0) panels.value = guarded(panels.value, panels.lanes.index(), limit);
+  }
+  return panels;
+}
+
 void grow(Sizes& sizes, const Sizes& limits, std::span<const int> order,
           const std::function<bool(const Sizes&)>& fits) {
   for (auto position = order.rbegin(); position != order.rend(); ++position) {

@@ -68,6 +68,16 @@ Tiles tile(Stage& stage, const Sizes& sizes, Program& program);
 /// The same for one axis, with the variable that counts its tiles given.
 Axis cut(Axis& axis, std::int64_t size, int variable, Substitution& substitution);
 
+struct Panels {
+  /// One counts the panels, and the other the lanes of each.
+  Axis count, lanes;
+  ExprRef value;
+};
+
+/// Cuts an axis of `value` into whole panels. Lanes past its end are zeros, since leftover
+/// denormals would be slow to multiply.
+Panels in_panels(const ExprRef& value, const Axis& axis, std::int64_t width, Program& program);
+
 /// Grows `sizes` in multiples of themselves while they fit, along the positions in `order`, from
 /// the last. Tiles along an axis come out about equal.
 void grow(Sizes& sizes, const Sizes& limits, std::span<const int> order,

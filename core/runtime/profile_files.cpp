@@ -26,9 +26,7 @@ std::string_view label_of(const graph::FlatNode& node) {
                              "reshape", "view",     "update", "",     "contract",
                              "gather",  "scatter",  "copy",   "pairs"};
   static_assert(kinds.size() == std::variant_size_v<graph::Op>);
-  constexpr std::array folds{"sum", "prod", "amax", "amin", "argmax", "argmin"};
-  if (const auto* reduce = node.as<graph::op::Reduce>())
-    return folds[static_cast<int>(reduce->fold)];
+  if (const auto* reduce = node.as<graph::op::Reduce>()) return name_of(reduce->fold);
   const auto* pointwise = node.as<graph::op::Elementwise>();
   return pointwise != nullptr ? sdk::op_info(schedule::opcode_of(pointwise->alu)).name
                               : kinds[node.op.index()];

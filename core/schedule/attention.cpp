@@ -17,10 +17,6 @@ constexpr std::int64_t fewest_queries = 4;
 /// Wider heads are bound by arithmetic, and would leave room for only a few queries.
 constexpr std::int64_t widest_head = 256;
 
-bool applies(const ExprRef& expr, int opcode) {
-  return expr->kind == Expr::Kind::Apply && expr->id == opcode;
-}
-
 using ExprPairs = std::set<std::pair<const Expr*, const Expr*>>;
 
 bool are_alike(const Expr& a, const Expr& b, ExprPairs& seen) {
@@ -110,18 +106,18 @@ class AttentionMatcher {
   /// for each row.
   ExprRef take_weight(const ExprRef& factor) {
     if (!is_floating_point(factor->dtype)) return nullptr;
-    if (applies(factor, TG_OP_CAST)) {
+    if (factor->applies(TG_OP_CAST)) {
       const ExprRef inner = take_weight(factor->args[0]);
       return inner ? cast(inner, factor->dtype) : nullptr;
     }
-    if (applies(factor, TG_OP_MUL) && !row_scale_ && !depends_on(factor->args[1], key_.variable)) {
+    if (factor->applies(TG_OP_MUL) && !row_scale_ && !depends_on(factor->args[1], key_.variable)) {
       row_scale_ = factor->args[1];
       return take_weight(factor->args[0]);
     }
     const std::optional<Stage> source = source_of(*factor);
     if (!source || !source->is_map()) return nullptr;
     const ExprRef& value = source->stores[0].value;
-    if (!applies(value, TG_OP_EXP) || !applies(value->args[0], TG_OP_SUB)) return nullptr;
+    if (!value->applies(TG_OP_EXP) || !value->args[0]->applies(TG_OP_SUB)) return nullptr;
     weights_ = factor;
     score_ = value->args[0]->args[0];
     shift_ = value->args[0]->args[1];

@@ -35,6 +35,8 @@ struct Expr {
   std::uint64_t bits = 0;
   std::vector<Index> indices;
   std::vector<ExprRef> args;
+
+  bool applies(int opcode) const { return kind == Kind::Apply && id == opcode; }
 };
 
 ExprRef make(Expr expr);

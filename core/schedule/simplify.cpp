@@ -44,7 +44,7 @@ ExprRef negate_exponent(const Expr& expr) {
   if (expr.id != TG_OP_DIV || expr.dtype < DType::Float32) return nullptr;
   const ExprRef& divisor = expr.args[1];
   if (!is_real_constant(expr.args[0]) || real_value(expr.args[0]) != 1 ||
-      divisor->kind != Expr::Kind::Apply || divisor->id != TG_OP_EXP)
+      !divisor->applies(TG_OP_EXP))
     return nullptr;
   return apply(TG_OP_EXP, expr.dtype, {apply(TG_OP_NEG, expr.dtype, divisor->args)});
 }

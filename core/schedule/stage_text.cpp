@@ -41,11 +41,9 @@ class StageWriter {
            }));
       line("r0 sums a product with " + name(factor.value));
     }
-    constexpr std::array folds{"sum", "prod", "max", "min", "argmax", "argmin"};
     for (std::size_t i = 0; i < stage.reductions.size(); ++i) {
       const Reduction& reduction = stage.reductions[i];
-      line(fmt::format("r{} = {} {}", i, folds[static_cast<int>(reduction.fold)],
-                       name(reduction.value)));
+      line(fmt::format("r{} = {} {}", i, name_of(reduction.fold), name(reduction.value)));
     }
     for (const Lookup& lookup : stage.lookups) {
       line(fmt::format("i{} = {} checked below {}", lookup.variable, name(lookup.index),

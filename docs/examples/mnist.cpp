@@ -1,22 +1,24 @@
 // Trains a small convnet on any folder of MNIST-format files, and prints its test accuracy.
 #include <charconv>
 #include <cstdio>
+#include <filesystem>
 #include <map>
 #include <string>
 #include <tg/tg.hpp>
 
 namespace nn = tg::nn;
 using Flags = std::map<std::string, std::string>;
+using BadUsage = std::invalid_argument;
 constexpr const char* usage =
     "usage: tg-mnist [--data DIR] [--steps N] [--batch N] [--seed N] [--test-samples N] "
-    "[--save FILE] [--load FILE]";
+    "[--save FILE] [--load FILE] [--version]";
 
 std::int64_t number(Flags& flags, const std::string& name, std::int64_t least) {
   const std::string& text = flags[name];
   std::int64_t n = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), n);
   if (error == std::errc() && *end == '\0' && n >= least) return n;
-  throw tg::Error(name + " needs a whole number from " + std::to_string(least) + ", not " + text);
+  throw BadUsage(name + " needs a whole number from " + std::to_string(least) + ", not " + text);
 }
 
 void run(Flags& flags) {
@@ -38,6 +40,7 @@ void run(Flags& flags) {
     optimizer.zero_grad();
     loss.backward();
     optimizer.step();
+    if (std::error_code none; !std::filesystem::is_character_file("/dev/stderr", none)) continue;
     std::fprintf(stderr, "\r[%-40s] step %s, loss %.4f%s",
                  std::string(40 * step / steps, '#').c_str(), std::to_string(step).c_str(),
                  loss.item<double>(), step < steps ? " " : "\n");
@@ -64,12 +67,13 @@ int main(int argc, char** argv) try {
   for (int i = 1; i < argc; ++i) {
     const std::string word = argv[i], name = word.substr(0, word.find('='));
     if (name == "--help" || name == "-h") return std::puts(usage) < 0;
-    if (!flags.contains(name)) throw tg::Error("unknown flag " + name + "; " + usage);
+    if (name == "--version") return std::printf("tg-mnist %s\n", tg::version()) < 0;
+    if (!flags.contains(name)) throw BadUsage("unknown flag " + name + "; " + usage);
     flags[name] = name != word ? word.substr(name.size() + 1) : ++i < argc ? argv[i] : "";
-    if (flags[name].empty()) throw tg::Error(name + " needs a value; " + usage);
+    if (flags[name].empty()) throw BadUsage(name + " needs a value; " + usage);
   }
   run(flags);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "tg-mnist: %s\n", error.what());
-  return 1;
+  return dynamic_cast<const BadUsage*>(&error) != nullptr ? 2 : 1;
 }

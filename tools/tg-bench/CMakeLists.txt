@@ -18,6 +18,7 @@ target_link_libraries(tg-first-result PRIVATE tg::core)
 if(TG_BUILD_TESTS)
   add_test(NAME bench_answers COMMAND tg-bench --check)
   add_test(NAME bench_sweep COMMAND tg-bench --check sweep)
+  add_test(NAME bench_report COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/tests/report_test.py)
   set_tests_properties(bench_answers bench_sweep PROPERTIES
                        ENVIRONMENT TG_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
 endif()

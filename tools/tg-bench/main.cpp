@@ -88,7 +88,11 @@ int run(int argc, char** argv) {
   app.add_flag("--check", options.check_only, "Check the answers, and time nothing")
       ->excludes(json);
   app.add_flag("--list", options.list, "Describe the workloads, each as a line of JSON");
-  CLI11_PARSE(app, argc, argv);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
 
   std::erase_if(workloads, [&](const Workload& workload) {
     return std::ranges::count(options.names, workload.name) +

@@ -2,7 +2,6 @@
 
 import html
 import math
-import re
 import statistics
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -88,5 +87,8 @@ def write_whole(path: Path, text: str) -> None:
 
 def replace_section(page: Path, name: str, text: str) -> None:
     """What stands between <!-- NAME --> and <!-- end -->."""
-    section = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    write_whole(page, section.sub(lambda _: text + "\n", page.read_text()))
+    before, start, rest = page.read_text().partition(f"<!-- {name} -->\n")
+    _, end, after = rest.partition("<!-- end -->")
+    if not end:
+        raise ValueError(f"{page} has no place for the table of {name}")
+    write_whole(page, f"{before}{start}{text}\n{end}{after}")
