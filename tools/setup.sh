@@ -45,14 +45,19 @@ models_needs=(
 )
 mpi_needs=("libopenmpi-dev command mpicc" "openmpi-bin command mpirun")
 data_needs=("dataset-fashion-mnist file /usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
+package_needs=("dpkg-dev command dpkg-shlibdeps" "file command file")
 test_needs=(
+  "${package_needs[@]}"
   "${data_needs[@]}"
   "${amd_and_intel_needs[@]}"
   "${portable_gpu_needs[@]}"
   "${onnx_needs[@]}"
   "${models_needs[@]}"
   "${mpi_needs[@]}"
+  "abigail-tools command abidiff"
+  "git command git"
   "procps command pgrep"
+  "python3 command python3"
   "clang-22 command clang++-22"
   "libamdhip64-dev header hip/hip_runtime_api.h"
   "libboost-context1.81-dev library libboost_context.so"
@@ -69,7 +74,6 @@ slow_test_needs=("espeak-ng command espeak-ng" "oclgrind command oclgrind")
 lint_needs=(
   "clang-format-22 command clang-format-22"
   "clang-tidy-22 command clang-tidy-22"
-  "git command git"
   "python3-venv python ensurepip"
   "shellcheck command shellcheck"
 )

@@ -13,9 +13,6 @@ tg_add_public_library(mpi ${sources})
 target_link_libraries(tg_mpi PUBLIC tg::core PRIVATE MPI::MPI_C fmt::fmt)
 target_compile_definitions(tg_mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 
-add_executable(tg-mnist-mpi ${PROJECT_SOURCE_DIR}/docs/examples/mnist_mpi.cpp)
-target_link_libraries(tg-mnist-mpi PRIVATE tg::mpi)
-
 if(TG_BUILD_TESTS)
   add_subdirectory(tests)
 endif()

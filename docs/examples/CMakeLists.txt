@@ -1,5 +1,9 @@
 add_executable(tg-mnist mnist.cpp)
 target_link_libraries(tg-mnist PRIVATE tg::core)
+if(TARGET tg::mpi)
+  add_executable(tg-mnist-mpi mnist_mpi.cpp)
+  target_link_libraries(tg-mnist-mpi PRIVATE tg::mpi)
+endif()
 
 # tg_test_page(NAME PAGE): compiles and runs the page's snippets.
 function(tg_test_page name page)

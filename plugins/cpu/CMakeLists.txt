@@ -21,4 +21,5 @@ target_link_libraries(tg_cpu_load_only PRIVATE cpu_launcher)
 set_target_properties(tg_cpu_load_only PROPERTIES OUTPUT_NAME tg_cpu
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tg/load-only)
 add_dependencies(tg_cpu tg_cpu_load_only)
-install(TARGETS tg_cpu_load_only LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/tg/load-only)
+install(TARGETS tg_cpu_load_only LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/tg/load-only
+        COMPONENT plugin-cpu)

@@ -34,7 +34,7 @@ if(glslang_library MATCHES "\\.so$" AND NOT glslang_folder IN_LIST CMAKE_CXX_IMP
   set_target_properties(tg_vulkan PROPERTIES INSTALL_RPATH $ORIGIN/vulkan)
   foreach(library IN LISTS libraries)
     file(GLOB names ${library}*)
-    install(FILES ${names} DESTINATION ${CMAKE_INSTALL_LIBDIR}/tg/vulkan)
+    install(FILES ${names} DESTINATION ${CMAKE_INSTALL_LIBDIR}/tg/vulkan COMPONENT plugin-vulkan)
   endforeach()
 endif()
 

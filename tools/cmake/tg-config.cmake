@@ -1,2 +1,25 @@
-include(${CMAKE_CURRENT_LIST_DIR}/tg-targets.cmake)
+include(CMakeFindDependencyMacro)
+
+# Only the archives need other packages: the public headers expose none of tg's dependencies.
+set(_tg_components core onnx models mpi tools)
+if(";${tg_FIND_COMPONENTS};" MATCHES ";static;")
+  foreach(_tg_package fmt JPEG PNG Threads ZLIB)
+    find_dependency(${_tg_package})
+  endforeach()
+  list(APPEND _tg_components static)
+endif()
+
+foreach(_tg_component IN LISTS _tg_components)
+  include(${CMAKE_CURRENT_LIST_DIR}/tg-${_tg_component}-targets.cmake OPTIONAL RESULT_VARIABLE _tg_file)
+  if(_tg_file)
+    set(tg_${_tg_component}_FOUND TRUE)
+  endif()
+endforeach()
+foreach(_tg_component IN LISTS tg_FIND_COMPONENTS)
+  if(tg_FIND_REQUIRED_${_tg_component} AND NOT tg_${_tg_component}_FOUND)
+    set(tg_FOUND FALSE)
+    set(tg_NOT_FOUND_MESSAGE "tg's component \"${_tg_component}\" is not installed")
+  endif()
+endforeach()
+
 include(${CMAKE_CURRENT_LIST_DIR}/tg-add-plugin.cmake)

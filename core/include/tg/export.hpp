@@ -9,3 +9,10 @@
 #else
 #define TG_API __declspec(dllimport)
 #endif
+
+/// Keeps a private member of an exported class out of the library's symbols.
+#ifdef _WIN32
+#define TG_LOCAL
+#else
+#define TG_LOCAL __attribute__((visibility("hidden")))
+#endif

@@ -37,7 +37,7 @@ class TG_API GradScaler {
     std::vector<Tensor> are_finite;
     bool has_stepped = false;
   };
-  static bool all_finite(const Progress& progress);
+  TG_LOCAL static bool all_finite(const Progress& progress);
 
   GradScalerOptions options_;
   double scale_;

@@ -73,10 +73,10 @@ class TG_API Module {
   void zero_grad(bool set_to_none = true);
 
  private:
-  void check_name(const std::string& name) const;
+  TG_LOCAL void check_name(const std::string& name) const;
   void add_child(std::string name, std::shared_ptr<Module> child);
-  bool contains(const Module& module) const;
-  NamedTensors collect(NamedTensors Module::* kind, bool recurse) const;
+  TG_LOCAL bool contains(const Module& module) const;
+  TG_LOCAL NamedTensors collect(NamedTensors Module::* kind, bool recurse) const;
 
   NamedTensors parameters_;
   NamedTensors buffers_;

@@ -62,11 +62,11 @@ class TG_API Optimizer {
   virtual void update(const Cohort& cohort) = 0;
 
  private:
-  static bool belongs(const Cohort::Member& member, const Cohort& cohort);
+  TG_LOCAL static bool belongs(const Cohort::Member& member, const Cohort& cohort);
   /// Adds the cohorts that this one's members fall into.
-  void split(Cohort cohort);
+  TG_LOCAL void split(Cohort cohort);
   /// Fetches the gradients, and splits each cohort whose members no longer go together.
-  void regroup();
+  TG_LOCAL void regroup();
   /// Calls `visit(prefix, cohort, member)` for each parameter.
   template <typename Visit>
   void each_member(const Visit& visit) const;

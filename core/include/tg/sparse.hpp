@@ -36,7 +36,8 @@ class TG_API SparseTensor {
  private:
   friend class Tensor;
   friend TG_API SparseTensor sparse_coo_tensor(const Tensor&, const Tensor&, const IntArrayRef&);
-  SparseTensor(Tensor indices, Tensor values, std::vector<std::int64_t> sizes, bool is_coalesced);
+  TG_LOCAL SparseTensor(Tensor indices, Tensor values, std::vector<std::int64_t> sizes,
+                        bool is_coalesced);
 
   Tensor indices_, values_;
   std::vector<std::int64_t> sizes_;

@@ -1,4 +1,5 @@
-# expect(SUCCESS|FAILURE TEXT COMMAND...): the command ends so, and prints the text.
+# expect(SUCCESS|FAILURE TEXT COMMAND...): the command ends so, and prints the text. All that it
+# printed is left in `printed`.
 function(expect outcome text)
   execute_process(COMMAND ${ARGN} RESULT_VARIABLE code OUTPUT_VARIABLE output ERROR_VARIABLE output)
   set(wanted_code 0)
@@ -9,6 +10,7 @@ function(expect outcome text)
   if(NOT code STREQUAL wanted_code OR position LESS 0)
     message(FATAL_ERROR "${ARGN}\nshould give ${wanted_code} and \"${text}\", not ${code}:\n${output}")
   endif()
+  set(printed "${output}" PARENT_SCOPE)
 endfunction()
 
 foreach(name DEV TG_DEV TG_PLUGIN_PATH TG_CC DESTDIR)

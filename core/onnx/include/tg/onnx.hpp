@@ -91,7 +91,7 @@ class TG_ONNX_API Model {
   void load_state_dict(const nn::StateDict& state, bool strict = true) const;
 
  private:
-  class State;
+  class TG_LOCAL State;
   explicit Model(std::shared_ptr<State> state) : state_(std::move(state)) {}
   std::shared_ptr<State> state_;
 };
