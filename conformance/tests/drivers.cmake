@@ -22,6 +22,10 @@ foreach(name amd level_zero opencl vulkan webgpu)
   if(name MATCHES "opencl|vulkan|webgpu")
     tg_add_driver_tests(${name} ${name})
   endif()
+  if(name STREQUAL webgpu AND NOT TARGET tg_webgpu AND NOT EXISTS ${PROJECT_SOURCE_DIR}/.cache/conda)
+    message(NOTICE "The WEBGPU plugin is not tested: it needs packages from conda-forge")
+    set_tests_properties(conformance_webgpu conformance_webgpu_whole gradient_webgpu PROPERTIES DISABLED ON)
+  endif()
   # As a script, a plugin's CMakeLists.txt gets through only if it gives up before its first target.
   add_test(NAME left_out_${name} COMMAND ${CMAKE_COMMAND} -DCMAKE_FIND_ROOT_PATH=/absent
            -DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY
