@@ -155,10 +155,22 @@ missing() {
   done
 }
 
+# LLVM 22 is in Debian 12's security suite, which an installed system has, but debootstrap leaves out.
+# Prints the line that adds it, from beside the system's own mirror, or fails if it is there.
+security_source() {
+  local sources mirror
+  # shellcheck disable=SC2016  # apt fills these in
+  sources=$(apt-get indextargets --format '$(CODENAME) $(REPO_URI)')
+  mirror=$(sed -n '/^bookworm /{s///p;q}' <<<"$sources")
+  [[ $sources != *bookworm-security* && -n $mirror ]] &&
+    echo "deb ${mirror%/}-security bookworm-security main"
+}
+
 # require NEED...: installs what is missing, or lists it and fails.
 require() {
   [[ -z ${TG_SKIP_SETUP-} ]] || return 0
-  local packages apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q)
+  local packages source as_root=(env DEBIAN_FRONTEND=noninteractive)
+  local sources_file=/etc/apt/sources.list.d/debian-security.list
   read -ra packages <<<"$(missing "$@" | tr '\n' ' ')"
   ((${#packages[@]})) || return 0
   if ! is_debian_12; then
@@ -171,12 +183,17 @@ require() {
       echo "Run this as root first: apt-get update && apt-get install ${packages[*]}" >&2
       return 1
     fi
-    apt=(sudo "${apt[@]}")
+    as_root=(sudo "${as_root[@]}")
   fi
   echo "Installing ${packages[*]}" >&2
   # A broken source of someone else's need not stop us.
-  "${apt[@]}" update >&2 || true
-  "${apt[@]}" install --yes --no-remove --no-install-recommends "${packages[@]}" >&2
+  "${as_root[@]}" apt-get -q update >&2 || true
+  if [[ ${packages[*]} == *-22* ]] && source=$(security_source); then
+    echo "Adding Debian's security suite, which has LLVM 22, as $sources_file" >&2
+    "${as_root[@]}" tee -a "$sources_file" <<<"$source" >&2
+    "${as_root[@]}" apt-get -q update >&2 || true
+  fi
+  "${as_root[@]}" apt-get -q install --yes --no-remove --no-install-recommends "${packages[@]}" >&2
 }
 
 # conda_create FOLDER OPTION PACKAGE...: fills the folder, or says what to do and fails.

@@ -34,6 +34,17 @@ expect 0 $'Installing one two three\napt-get -q update\napt-get -q install*recom
   "${present[@]}" "${absent[@]}"
 user=1000
 expect 0 "*sudo*apt-get -q install*one two three" "${absent[@]}"
+expect_source() {
+  local sources=$1
+  # shellcheck disable=SC2317  # security_source calls it
+  apt-get() { echo "$sources"; }
+  [[ $(security_source) == "$2" ]] || { echo "wanted '$2' for: $1" && exit 1; }
+  unset -f apt-get
+}
+expect_source $'other http://a/b/\nbookworm http://mirror/debian/' \
+  "deb http://mirror/debian-security bookworm-security main"
+expect_source $'bookworm http://mirror/debian/\nbookworm-security http://mirror/s/' ""
+expect_source "" ""
 system=other
 expect 0 "" "${present[@]}"
 expect 1 "Install what Debian calls: one two three*TG_SKIP_SETUP=1." "${present[@]}" "${absent[@]}"
