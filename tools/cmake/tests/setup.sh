@@ -35,9 +35,9 @@ expect 0 $'Installing one two three\napt-get -q update\napt-get -q install*recom
 user=1000
 expect 0 "*sudo*apt-get -q install*one two three" "${absent[@]}"
 expect_source() {
-  local sources=$1
+  local listed=$1
   # shellcheck disable=SC2317  # security_source calls it
-  apt-get() { echo "$sources"; }
+  apt-get() { echo "$listed"; }
   [[ $(security_source) == "$2" ]] || { echo "wanted '$2' for: $1" && exit 1; }
   unset -f apt-get
 }
