@@ -8,6 +8,7 @@ project(tg VERSION ${version} LANGUAGES C CXX)
 
 option(TG_BUILD_TOOLS "Build the tools and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TG_WERROR "Treat warnings as errors" OFF)
+option(TG_WITH_IMAGE_CODECS "Read PNG and JPEG, and write PNG" ON)
 
 # The folder plugins/NAME is built if TG_PLUGIN_<NAME> is on.
 include(CMakeDependentOption)
@@ -23,7 +24,8 @@ option(TG_PLUGIN_REF "Build the reference interpreter" ON)
 cmake_dependent_option(TG_BUILD_CONFORMANCE "Build tg-conformance" ON "TG_BUILD_TOOLS;TG_PLUGIN_REF" OFF)
 option(TG_PLUGIN_VULKAN "Build the Vulkan plugin" ON)
 option(TG_PLUGIN_WEBGPU "Build the WebGPU plugin" ON)
-cmake_dependent_option(TG_BUILD_TESTS "Build the tests" ON "TG_WITH_LLVM;TG_PLUGIN_CPU;TG_BUILD_CONFORMANCE" OFF)
+cmake_dependent_option(TG_BUILD_TESTS "Build the tests" ON
+                       "TG_WITH_LLVM;TG_WITH_IMAGE_CODECS;TG_PLUGIN_CPU;TG_BUILD_CONFORMANCE" OFF)
 
 # Where tools/setup.sh puts the packages from conda-forge.
 list(APPEND CMAKE_PREFIX_PATH ${PROJECT_SOURCE_DIR}/.cache/conda)
@@ -44,8 +46,16 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${TG_WERROR})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-if(NOT MSVC)
+if(MSVC)
+  # The two warnings are about standard types in exported classes.
+  add_compile_options(/utf-8 /bigobj /permissive- /Zc:preprocessor /fp:precise /wd4251 /wd4275)
+  add_compile_definitions(NOMINMAX _CRT_SECURE_NO_WARNINGS)
+else()
   add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+endif()
+if(MINGW)
+  enable_language(RC)
+  add_compile_options(-Wa,-mbig-obj)
 endif()
 if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # It takes each source in a unit for a header.

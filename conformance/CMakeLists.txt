@@ -9,6 +9,8 @@ set(group_list)
 foreach(source IN LISTS groups)
   cmake_path(GET source STEM name)
   file(READ pytorch/groups/${name}.txt values)
+  # MSVC takes no long literal, but joins short ones.
+  string(REPLACE "\n" "\n)\" R\"(" values "${values}")
   string(APPEND group_list "TG_GROUP(${name}, R\"(${values})\")\n")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pytorch/groups/${name}.txt)
 endforeach()
@@ -29,6 +31,7 @@ set_source_files_properties(session.cpp PROPERTIES COMPILE_DEFINITIONS
                             TG_CATCH_MAJOR=${Catch2_VERSION_MAJOR})
 set_source_files_properties(options.cpp session.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_dependencies(tg-conformance tg_ref)
+tg_use_utf8(tg-conformance)
 
 # The time goes to the core and the plugin, so optimising these would only slow the build.
 tg_optimise(0 tg_conformance_kit tg-conformance)

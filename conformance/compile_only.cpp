@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "io/file.hpp"
+#include "os/path.hpp"
 #include "subject.hpp"
 #include "suite.hpp"
 #include "tg/sdk/entry.hpp"
@@ -67,7 +68,8 @@ tg_status compile_and_dump(const tg_kernel& kernel,
     std::string suffix = suffix_of(bytes, otherwise);
     if (std::ranges::count(suffixes, suffix) > 0) suffix += otherwise;
     suffixes.push_back(suffix);
-    io::AtomicFile file(stand_in.folder / fmt::format("{}-{:016x}{}", kernel.name, hash, suffix));
+    io::AtomicFile file(
+        os::to_utf8(stand_in.folder / fmt::format("{}-{:016x}{}", kernel.name, hash, suffix)));
     file.write(std::as_bytes(std::span(bytes)));
     file.commit();
   }
@@ -112,13 +114,11 @@ std::string attach_compile_only(const std::string& dev, const std::string& dump_
   const loader::DevString parsed = loader::parse_dev(dev);
   const loader::Plugin& plugin = plugin_named(parsed.name);
   const loader::Plugin& ref = plugin_named("REF");
-  if (!dump_folder.empty()) std::filesystem::create_directories(dump_folder);
+  if (!dump_folder.empty()) std::filesystem::create_directories(os::to_path(dump_folder));
   stand_in = {.plugin = &plugin,
               .ref = &ref,
-              .target = plugin.device.describe != nullptr
-                            ? described_target(dev)
-                            : plugin.enumerate(parsed, 0).at(parsed.index).target,
-              .folder = dump_folder,
+              .target = plugin.describe(parsed, 0).target,
+              .folder = os::to_path(dump_folder),
               .device = {.size = sizeof(tg_device_api),
                          .enumerate = enumerate_stand_in,
                          .open = ref.device.open,

@@ -1,6 +1,4 @@
 // tg-conformance: finds the cases for a device, has them run, and reports.
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstring>
@@ -8,6 +6,7 @@
 #include <utility>
 
 #include "options.hpp"
+#include "os/path.hpp"
 #include "subject.hpp"
 #include "suite.hpp"
 #include "tg/sdk/blob.hpp"
@@ -36,11 +35,12 @@ std::string probe(const Options& options) {
   return bytes + attached(options);
 }
 
-void add_cases(Suite& suite, const Options& options) {
-  const Outcome found =
-      Worker([&](std::uint64_t) { return probe(options); }, options.timeout).run(0);
-  if (found.kind != Passed) throw std::runtime_error(options.subject + ": " + found.text);
-  std::string_view rest = found.text;
+/// `rest` is what `probe` gave. The cases refer to the suite, so it must not move.
+void add_cases(Suite& suite, const Options& options, std::string_view rest) {
+  suite = {.quick = options.quick,
+           .first_seed = options.first_seed,
+           .seeds = options.seeds,
+           .batch = options.batch};
   suite.target = sdk::take<tg_target>(rest);
   suite.can_claim = sdk::take<bool>(rest);
   suite.dev = rest;
@@ -54,11 +54,41 @@ void add_cases(Suite& suite, const Options& options) {
   }
 }
 
+/// A worker's work. An empty request is for `probe`. Any other is a case's number, and then what
+/// `probe` gave.
+[[noreturn]] void serve_cases(const Options& options) {
+  Suite suite;
+  serve([&](std::string_view request) {
+    if (request.empty()) return probe(options);
+    const auto number = sdk::take<std::uint64_t>(request);
+    if (suite.cases.empty()) add_cases(suite, options, request);
+    attached(options);
+    suite.cases.at(number).run();
+    return std::string();
+  });
+}
+
+/// A * in the pattern stands for any text.
+bool matches(std::string_view pattern, std::string_view name) {
+  std::size_t star = pattern.find('*');
+  if (star == std::string_view::npos) return name == pattern;
+  if (!name.starts_with(pattern.substr(0, star))) return false;
+  for (name.remove_prefix(star);;) {
+    pattern.remove_prefix(star + 1);
+    star = pattern.find('*');
+    if (star == std::string_view::npos) return name.ends_with(pattern);
+    const std::size_t at = name.find(pattern.substr(0, star));
+    if (at == std::string_view::npos) return false;
+    name.remove_prefix(at + star);
+  }
+}
+
 std::string for_shell(const std::string& word) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || std::strchr("/._-:,=+", c) != nullptr;
   };
   if (std::ranges::all_of(word, is_plain)) return word;
+  if (os::is_windows) return '"' + word + '"';
   std::string text = "'";
   for (const char c : word) text += c == '\'' ? "'\\''" : std::string(1, c);
   return text + "'";
@@ -89,26 +119,24 @@ struct Tally {
 /// Runs cases, each tier in a process of its own, and prints what happens.
 class Run {
  public:
-  Run(const Suite& suite, const Options& options, const char* program)
+  Run(const Suite& suite, const Options& options, const char* program, Worker& worker,
+      std::string probed)
       : suite_(suite),
         options_(options),
         program_(program),
-        worker_(
-            [this](std::uint64_t number) {
-              attached(options_);
-              suite_.cases.at(number).run();
-              return std::string();
-            },
-            options.timeout) {}
+        worker_(worker),
+        probed_(std::move(probed)) {}
 
   Outcome run(std::size_t number) {
     const Case& current = suite_.cases[number];
     if (current.tier() != tier_) end_tier();
     tier_ = current.tier();
-    Outcome outcome = worker_.run(number);
+    std::string request;
+    sdk::append_bytes(request, std::uint64_t{number});
+    Outcome outcome = worker_.run(request + probed_);
     while (outcome.text.ends_with('\n')) outcome.text.pop_back();
     const bool may_fail = std::ranges::any_of(options_.expected_failures, [&](const auto& pattern) {
-      return fnmatch(pattern.c_str(), current.name.c_str(), 0) == 0;
+      return matches(pattern, current.name);
     });
     if (outcome.kind == Failed && may_fail) {
       outcome = {Skipped, "failed as expected: " + outcome.text.substr(0, outcome.text.find('\n'))};
@@ -150,7 +178,8 @@ class Run {
   const Suite& suite_;
   const Options& options_;
   const char* program_;
-  Worker worker_;
+  Worker& worker_;
+  std::string probed_;
   std::string_view tier_;
   std::chrono::steady_clock::time_point tier_start_;
   Tally of_tier_;
@@ -158,14 +187,19 @@ class Run {
   std::string first_failure_;
 };
 
-int run_suite(const Options& options, const char* program) {
+int run_suite(const Options& options, const std::vector<std::string>& command) {
   const std::string& report = options.session.junit_file;
-  expect(report.empty() || std::ofstream(report, std::ios::app).good(), "cannot write {}", report);
-  Suite suite{.quick = options.quick,
-              .first_seed = options.first_seed,
-              .seeds = options.seeds,
-              .batch = options.batch};
-  add_cases(suite, options);
+  expect(report.empty() || std::ofstream(os::to_path(report), std::ios::app).good(),
+         "cannot write {}", report);
+  Worker worker(command, options.timeout);
+  const Outcome found = worker.run("");
+  worker.retire();
+  if (found.kind != Passed) {
+    fmt::print(stderr, "tg-conformance: {}: {}\n", options.subject, found.text);
+    return 1;
+  }
+  Suite suite;
+  add_cases(suite, options, found.text);
   std::vector<std::string> names;
   for (const Case& each : suite.cases) names.push_back(each.name);
   if (options.list) {
@@ -175,7 +209,7 @@ int run_suite(const Options& options, const char* program) {
     });
     return 0;
   }
-  Run run(suite, options, program);
+  Run run(suite, options, command[0].c_str(), worker, found.text);
   run_session(names, options.session, [&](std::size_t number) { return run.run(number); });
   return run.finish();
 }
@@ -184,8 +218,10 @@ int run_suite(const Options& options, const char* program) {
 }  // namespace tg::conformance
 
 int main(int argc, char** argv) try {
-  const auto options = tg::conformance::read_options(argc, argv);
-  return options ? tg::conformance::run_suite(*options, argv[0]) : 0;
+  using namespace tg::conformance;
+  if (argc > 1 && argv[1] == worker_flag) serve_cases(read_options(argc - 1, argv + 1).value());
+  const auto options = read_options(argc, argv);
+  return options ? run_suite(*options, {argv, argv + argc}) : 0;
 } catch (const std::exception& error) {
   fmt::print(stderr, "tg-conformance: {}\n", error.what());
   return 2;

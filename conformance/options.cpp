@@ -5,7 +5,10 @@
 #include <fstream>
 #include <sstream>
 
+#include "os/path.hpp"
+#include "subject.hpp"
 #include "suite.hpp"
+#include "tg/version.hpp"
 
 namespace tg::conformance {
 namespace {
@@ -32,9 +35,10 @@ std::string checked_filter(const std::string& filter) {
 
 std::vector<std::string> read_patterns(const std::string& path) {
   constexpr std::uintmax_t most_bytes = 1 << 20;
-  expect(std::filesystem::is_regular_file(path) && std::filesystem::file_size(path) <= most_bytes,
+  const std::filesystem::path place = os::to_path(path);
+  expect(std::filesystem::is_regular_file(place) && std::filesystem::file_size(place) <= most_bytes,
          "{} is not a file of at most 1 MiB", path);
-  std::ifstream file(path);
+  std::ifstream file(place, std::ios::binary);
   expect(file.good(), "cannot read {}", path);
   std::vector<std::string> patterns;
   const std::string text(std::istreambuf_iterator<char>(file), {});
@@ -61,7 +65,10 @@ std::optional<Options> read_options(int argc, char** argv) {
   CLI::App app("Checks that a plugin computes what tg's ABI says.", "tg-conformance");
   std::string tier_list;
   for (const std::string_view tier : tiers) tier_list.append(" ").append(tier);
-  app.footer("The tiers, in order:" + tier_list);
+  app.footer("The tiers, in order:" + tier_list +
+             "\nExits with 0 if no case fails; 1 if one does, or there is no such device; 2 on a "
+             "wrong argument.");
+  app.set_version_flag("--version", std::string("tg-conformance ") + version());
   app.add_option("DEV-or-PATH", options.subject,
                  "NAME[:INDEX][:RENDERER[:ARCH]]; NAME may be a plugin's file")
       ->required();
@@ -91,12 +98,13 @@ std::optional<Options> read_options(int argc, char** argv) {
       ->needs(compile_only);
   try {
     app.parse(argc, argv);
-  } catch (const CLI::CallForHelp&) {
-    fmt::print("{}", app.help());
+  } catch (const CLI::Success& request) {
+    app.exit(request);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
     throw std::runtime_error(fmt::format("{} (see --help)", error.what()));
   }
+  if (plugin_file_in(options.subject).empty()) loader::parse_dev(options.subject);
   if (options.seeds == 0) options.seeds = options.quick ? 3 : 50;
   for (std::string& filter : options.session.filters) filter = checked_filter(filter);
   if (!expected_file.empty()) options.expected_failures = read_patterns(expected_file);

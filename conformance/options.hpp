@@ -26,7 +26,7 @@ struct Options {
   unsigned batch = 8;
 };
 
-/// Nothing if it has only printed the help. Throws where the command line is wrong.
+/// Nothing if it has only printed the help or the version. Throws where the command line is wrong.
 std::optional<Options> read_options(int argc, char** argv);
 
 }  // namespace tg::conformance

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "loader/registry.hpp"
+#include "os/path.hpp"
 #include "runtime/settings.hpp"
 #include "tg/runtime.hpp"
 #include "tg/sdk/dtype.hpp"
@@ -74,6 +75,7 @@ std::vector<std::filesystem::path> search_folders() {
   std::vector<std::filesystem::path> folders = runtime::settings::plugin_path();
   const std::filesystem::path here = loader::bundled_folder().parent_path();
   // Where they are installed, and where they are built.
+  if (os::is_windows) folders.push_back(loader::bundled_folder());
   for (const char* libraries : {TG_BIN_TO_LIB, "../lib"}) {
     const std::filesystem::path folder = (here / libraries / "tg").lexically_normal();
     if (std::ranges::count(folders, folder) == 0) folders.push_back(folder);
@@ -91,15 +93,7 @@ const loader::Plugin& add_plugin(tg_plugin_entry_fn entry) {
 
 tg_target described_target(const std::string& dev) {
   const loader::DevString parsed = loader::parse_dev(dev);
-  const tg_request request = parsed.request(0);
-  tg_target target{};
-  const tg_device_sink sink{&target, [](void* out, const tg_device_info* info) {
-                              std::memcpy(out, info->target,
-                                          std::min<std::size_t>(info->target->size, sizeof target));
-                              static_cast<tg_target*>(out)->size = sizeof target;
-                            }};
-  call("describe", plugin_named(parsed.name).device.describe, &request, &sink);
-  return target;
+  return plugin_named(parsed.name).describe(parsed, 0).target;
 }
 
 Compiled compile(const std::string& plugin, const tg_target& target, const ir::Kernel& kernel,

@@ -12,6 +12,8 @@
 
 #include <stdexcept>
 
+#include "os/path.hpp"
+
 namespace tg::conformance {
 namespace {
 
@@ -54,7 +56,7 @@ void run_session(const std::vector<std::string>& names, const SessionOptions& op
     return run(position);
   };
   const std::string spec = test_spec(options.filters);
-  const char* report = options.junit_file.empty() ? "/dev/null" : options.junit_file.c_str();
+  const char* report = options.junit_file.empty() ? os::null_device : options.junit_file.c_str();
   std::vector<const char*> words{"tg-conformance", spec.c_str(), "--order", "decl",
                                  "--reporter",     "junit",      "--out",   report};
   if (options.fail_fast) words.push_back("--abort");

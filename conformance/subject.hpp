@@ -5,6 +5,9 @@
 
 namespace tg::conformance {
 
+/// The path that stands for the NAME of a DEV string. Empty if it has an ordinary name.
+std::string plugin_file_in(const std::string& dev_or_path);
+
 /// Loads the plugin of a DEV string, or of one with a file's path for its NAME, and sets up the
 /// core. Returns the DEV string that opens the device in this process.
 std::string attach(const std::string& dev_or_path);

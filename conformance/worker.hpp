@@ -1,10 +1,13 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
+
+#include "os/process.hpp"
 
 namespace tg::conformance {
 
@@ -15,31 +18,33 @@ struct Outcome {
   std::string text;
 };
 
-/// Runs numbered jobs in a child process, so that one that crashes or hangs has merely failed. The
-/// parent never loads a plugin. A child serves until a job may have damaged it.
+/// A child is this program again, with this word before its arguments.
+constexpr std::string_view worker_flag = "--worker";
+
+/// Runs jobs in a child process, so that one that crashes or hangs has merely failed. The parent
+/// never loads a plugin. A child serves until a job may have damaged it.
 class Worker {
  public:
-  using Job = std::function<std::string(std::uint64_t number)>;
-
-  Worker(Job job, double seconds_allowed) : job_(std::move(job)), seconds_(seconds_allowed) {}
+  /// `command` is this program's own.
+  Worker(std::vector<std::string> command, double seconds_allowed);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker() { retire(); }
 
-  Outcome run(std::uint64_t number);
+  Outcome run(std::string_view request);
   /// The next job gets a new child.
   void retire();
 
  private:
-  void start();
-  [[noreturn]] void serve() const;
-  /// Kills the child, if it still lives, and returns its wait status.
-  int reap();
+  /// Gives the child that long to end, and else kills it. Returns how it ended.
+  std::string reap(double seconds);
 
-  Job job_;
+  std::vector<std::string> command_;
   double seconds_;
-  pid_t child_ = -1;
-  int socket_ = -1;
+  std::optional<os::ChildProcess> child_;
 };
+
+/// The child's side: it does the job for each request.
+[[noreturn]] void serve(const std::function<std::string(std::string_view request)>& job);
 
 }  // namespace tg::conformance

@@ -16,6 +16,8 @@
 #include <vector>
 
 #include "loader/error.hpp"
+#include "loader/registry.hpp"
+#include "os/library.hpp"
 
 namespace tg::loader {
 namespace {
@@ -23,14 +25,39 @@ namespace {
 namespace dll = boost::dll;
 namespace fs = std::filesystem;
 
+#ifdef _WIN32
+
+/// What the plugin needs is looked for beside it, beside the program and in the system's folder.
+dll::shared_library open_library(fs::path file) {
+  constexpr unsigned search_dll_load_dir = 0x100, search_default_dirs = 0x1000;
+  const os::NoErrorDialogs quiet;
+  return dll::shared_library(file.make_preferred(), static_cast<dll::load_mode::type>(
+                                                        search_dll_load_dir | search_default_dirs));
+}
+
+std::string cause_of(const std::system_error& error) {
+  constexpr int module_not_found = 126;
+  if (error.code().value() == module_not_found) return "a DLL that it needs is missing";
+  return os::error_text(error.code().value());
+}
+
+#else
+
+dll::shared_library open_library(const fs::path& file) {
+  return dll::shared_library(file, dll::load_mode::rtld_now | dll::load_mode::rtld_local);
+}
+
 /// The system's own words, without those that Boost puts round them.
-std::string cause_of(std::string_view message) {
+std::string cause_of(const std::system_error& error) {
+  std::string_view message = error.what();
   // Some versions write "(dlerror: ", and others "(dlerror system message: ".
   const std::size_t colon = message.find(": ", message.find("(dlerror"));
   if (colon == std::string_view::npos) return std::string(message);
   message.remove_prefix(colon + 2);
   return std::string(message.substr(0, message.rfind(')')));
 }
+
+#endif
 
 fs::path unresolved_binary() {
 #ifdef __GLIBC__
@@ -58,13 +85,12 @@ tg_plugin_entry_fn load_entry(const fs::path& file) try {
   static auto& libraries = *new std::vector<dll::shared_library>;
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
-  const dll::shared_library& library =
-      libraries.emplace_back(file, dll::load_mode::rtld_now | dll::load_mode::rtld_local);
+  const dll::shared_library& library = libraries.emplace_back(open_library(file));
   constexpr const char* entry = "tg_plugin_entry";
   if (!library.has(entry)) throw LoadError("it does not export tg_plugin_entry");
   return &library.get<std::remove_pointer_t<tg_plugin_entry_fn>>(entry);
 } catch (const std::system_error& error) {
-  throw LoadError(cause_of(error.what()));
+  throw LoadError(cause_of(error));
 }
 
 fs::path own_binary() {

@@ -9,9 +9,6 @@ namespace tg::loader {
 /// Loads a shared library for good and finds its entry, or throws a LoadError.
 tg_plugin_entry_fn load_entry(const std::filesystem::path& file);
 
-/// The library or program that holds this code, with links resolved.
-std::filesystem::path own_binary();
-
 /// ".so", ".dll" or ".dylib".
 std::filesystem::path library_suffix();
 

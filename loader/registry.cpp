@@ -8,6 +8,7 @@
 
 #include "library.hpp"
 #include "loader/error.hpp"
+#include "os/path.hpp"
 
 namespace tg::loader {
 namespace {
@@ -24,7 +25,8 @@ std::vector<fs::path> plugin_files(const fs::path& folder) {
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
     const fs::path& file = entry->path();
-    if (file.filename().string().starts_with(file_prefix) && file.extension() == library_suffix()) {
+    if (os::to_utf8(file.filename()).starts_with(file_prefix) &&
+        file.extension() == library_suffix()) {
       files.push_back(file);
     }
   }
@@ -35,7 +37,7 @@ std::vector<fs::path> plugin_files(const fs::path& folder) {
 Plugin load_plugin(const fs::path& file) {
   std::error_code error;
   if (!fs::is_regular_file(file, error)) throw LoadError("it is not a file, or a link to one");
-  return {load_entry(file), file.string()};
+  return {load_entry(file), os::to_utf8(file)};
 }
 
 fs::path bundled_folder() { return own_binary().parent_path() / "tg"; }
@@ -96,11 +98,11 @@ std::string Registry::report() const {
   std::string text = "\n  known names: " + (names.empty() ? "none" : names);
   for (const fs::path& folder : folders_) {
     std::error_code error;
-    text += fmt::format("\n  looked in {}{}", folder.string(),
+    text += fmt::format("\n  looked in {}{}", os::to_utf8(folder),
                         fs::is_directory(folder, error) ? "" : " (no such folder)");
   }
   for (const auto& [file, reason] : files_) {
-    if (!reason.empty()) text += fmt::format("\n  refused {}: {}", file.string(), reason);
+    if (!reason.empty()) text += fmt::format("\n  refused {}: {}", os::to_utf8(file), reason);
   }
   return text + "\n  TG_PLUGIN_PATH adds folders to the search";
 }

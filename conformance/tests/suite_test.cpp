@@ -97,7 +97,7 @@ TEST_CASE("a failure shows the kernel, the values and a command that repeats it"
 TEST_CASE("a crash or a hang fails its case, and the run goes on") {
   const Report crash = run_faulty("CRASHES_ON_SQRT", "--quick 'opcodes/f64/*'");
   INFO(crash.text);
-  CHECK_THAT(crash.after("FAILED opcodes/f64/sqrt: "), ContainsSubstring("crashed with signal 6"));
+  CHECK_THAT(crash.after("FAILED opcodes/f64/sqrt: "), ContainsSubstring("crashed (Abort"));
   // The other is the kernel that has every opcode.
   CHECK(crash.text.ends_with(" passed, 2 failed, 0 skipped\n"));
   const Report hang =
@@ -154,10 +154,18 @@ TEST_CASE("an ability with no case is a skip that says so") {
              ContainsSubstring("skipped abilities/flag-20: the Target declares it"));
 }
 
-TEST_CASE("a wrong command line is an error that names the cause") {
+TEST_CASE("a device that is not there is a failure that names the cause") {
   for (const auto& [arguments, cause] : {std::pair{"NOSUCH", "no plugin is named NOSUCH"},
                                          {"./nosuch.so", "nosuch.so"},
-                                         {"REF:3", "no device 3"},
+                                         {"REF:3", "no device 3"}}) {
+    const Report report = run_suite(arguments);
+    CHECK(report.status == 1);
+    CHECK_THAT(report.text, ContainsSubstring(cause));
+  }
+}
+
+TEST_CASE("a wrong command line is an error that names the cause") {
+  for (const auto& [arguments, cause] : {std::pair{"9lives", "NAME is a letter"},
                                          {"REF nosuch", "select no case"},
                                          {"REF 'a*b'", "filter 'a*b'"},
                                          {"REF --dump x", "--compile-only"},
@@ -165,6 +173,15 @@ TEST_CASE("a wrong command line is an error that names the cause") {
     const Report report = run_suite(arguments);
     CHECK(report.status == 2);
     CHECK_THAT(report.text, ContainsSubstring(cause));
+  }
+}
+
+TEST_CASE("the help and the version need no device") {
+  for (const auto& [flag, text] :
+       {std::pair{"--help", "Exits with"}, {"--version", "tg-conformance 1."}}) {
+    const Report report = run_suite(flag);
+    CHECK(report.status == 0);
+    CHECK_THAT(report.text, ContainsSubstring(text));
   }
 }
 

@@ -116,9 +116,9 @@ Layout row_major(Shape sizes) {
   for (std::size_t dim = sizes.size(); dim-- > 0;) {
     strides[dim] = count;
     const std::int64_t size = std::max<std::int64_t>(sizes[dim].max(), 1);
-    if (__builtin_mul_overflow(count, size, &count) || count > max_elements) {
+    if (size > max_elements / count)
       fail("a tensor of shape {} is past the limit of 2^59 elements", to_string(sizes));
-    }
+    count *= size;
   }
   return {std::move(sizes), std::move(strides), 0};
 }

@@ -24,15 +24,16 @@ using Kind = Symbol::Kind;
 constexpr int max_length = 1024;
 
 std::int64_t checked_add(std::int64_t a, std::int64_t b) {
-  std::int64_t result = 0;
-  if (__builtin_add_overflow(a, b, &result)) fail("the size {} + {} overflows 64 bits", a, b);
-  return result;
+  if (b > 0 ? a > INT64_MAX - b : a < INT64_MIN - b)
+    fail("the size {} + {} overflows 64 bits", a, b);
+  return a + b;
 }
 
 std::int64_t checked_mul(std::int64_t a, std::int64_t b) {
-  std::int64_t result = 0;
-  if (__builtin_mul_overflow(a, b, &result)) fail("the size {} * {} overflows 64 bits", a, b);
-  return result;
+  const auto wrapped = static_cast<std::int64_t>(static_cast<std::uint64_t>(a) * b);
+  if (a == -1 ? b == INT64_MIN : a != 0 && wrapped / a != b)
+    fail("the size {} * {} overflows 64 bits", a, b);
+  return wrapped;
 }
 
 std::int64_t floor_div(std::int64_t a, std::int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }

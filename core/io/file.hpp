@@ -4,8 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
+
+#include "os/file.hpp"
 
 namespace tg::io {
 
@@ -16,13 +19,11 @@ void require_plain_path(const std::string& path);
 class InputFile {
  public:
   explicit InputFile(std::string path);
-  InputFile(const InputFile&) = delete;
-  InputFile& operator=(const InputFile&) = delete;
-  ~InputFile();
 
   const std::string& path() const { return path_; }
   std::uint64_t size() const { return size_; }
-  int descriptor() const { return descriptor_; }
+  /// For a C library, which closes it. It is at the file's start, or -1.
+  int new_descriptor() const { return file_.new_descriptor(); }
   /// Fills all of `out`.
   void read(std::uint64_t offset, std::span<std::byte> out) const;
   std::string text(std::uint64_t offset, std::size_t count) const;
@@ -37,7 +38,7 @@ class InputFile {
 
  private:
   std::string path_;
-  int descriptor_ = -1;
+  os::File file_;
   std::uint64_t size_ = 0;
 };
 
@@ -54,12 +55,10 @@ class AtomicFile {
   void commit();
 
  private:
-  [[noreturn]] void fail_with_errno() const;
-
   std::string path_;
   std::string destination_;
   std::string temporary_;
-  int descriptor_ = -1;
+  std::optional<os::File> file_;
 };
 
 }  // namespace tg::io

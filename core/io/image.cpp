@@ -3,8 +3,6 @@
 
 #include "tg/image.hpp"
 
-#include <libexif/exif-data.h>
-
 #include <array>
 #include <cstring>
 #include <limits>
@@ -29,23 +27,6 @@ ImageFormat format_of(std::string_view start) {
   if (png.starts_with(start) || jpeg.starts_with(start))
     io::refuse("it is cut off: it has only {} bytes", start.size());
   io::refuse("it is neither PNG nor JPEG; {}", io::guess_kind(start));
-}
-
-/// From 1 to 8. As in viewers, a block that cannot be read leaves the image as it is stored.
-int exif_orientation(std::string block) {
-  if (block.empty()) return 1;
-  if (!block.starts_with(io::exif_signature)) block.insert(0, io::exif_signature);
-  const std::unique_ptr<ExifData, void (*)(ExifData*)> exif(
-      exif_data_new_from_data(reinterpret_cast<const unsigned char*>(block.data()), block.size()),
-      exif_data_unref);
-  if (!exif) throw std::bad_alloc();
-  const ExifEntry* entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
-  if (entry == nullptr || entry->size == 0) return 1;
-  const ExifByteOrder order = exif_data_get_byte_order(exif.get());
-  ExifLong value = 1;
-  if (entry->format == EXIF_FORMAT_SHORT) value = exif_get_short(entry->data, order);
-  if (entry->format == EXIF_FORMAT_LONG) value = exif_get_long(entry->data, order);
-  return value >= 1 && value <= 8 ? static_cast<int>(value) : 1;
 }
 
 /// Pixel (y, x) of the upright image is pixel `first + y * down + x * right` of the raster.
@@ -120,7 +101,7 @@ Tensor decode(std::span<const std::byte> bytes, ImageReadMode mode, bool apply_e
   const bool as_indices = mode == ImageReadMode::INDICES;
   if (as_indices && !is_png) io::refuse("it has no indices: it is a JPEG");
   const io::Raster raster = is_png ? io::decode_png(bytes, as_indices) : io::decode_jpeg(bytes);
-  const Upright upright(raster, apply_exif_orientation ? exif_orientation(raster.exif) : 1);
+  const Upright upright(raster, apply_exif_orientation ? io::exif_orientation(raster.exif) : 1);
   return (raster.dtype == kUInt8 ? planes_of<std::uint8_t>
                                  : planes_of<std::uint16_t>)(raster, upright,
                                                              channels_of(mode, raster.channels),

@@ -1,6 +1,5 @@
 #include "tg/mnist.hpp"
 
-#include <fcntl.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 
 #include "graph/check.hpp"
 #include "io/file.hpp"
+#include "os/path.hpp"
 #include "tg/creation.hpp"
 
 namespace tg::data {
@@ -27,7 +27,7 @@ class IdxReader {
  public:
   explicit IdxReader(const std::string& path) : file_(path) {
     // zlib passes a file that is not gzipped through, and closes the descriptor that it is given.
-    stream_.reset(gzdopen(fcntl(file_.descriptor(), F_DUPFD_CLOEXEC, 0), "rb"));
+    stream_.reset(gzdopen(file_.new_descriptor(), "rb"));
     if (!stream_) refuse("the process has no memory or file descriptor left");
     gzbuffer(stream_.get(), 256 << 10);
   }
@@ -107,12 +107,13 @@ std::string find_file(const fs::path& folder, const std::string& stem, int dimen
   for (const fs::path& place : {folder, folder / usual}) {
     for (const std::string& name : {usual, dotted, usual + ".gz", dotted + ".gz"}) {
       std::error_code error;
-      if (fs::is_regular_file(place / name, error)) return place / name;
+      if (fs::is_regular_file(place / name, error)) return os::to_utf8(place / name);
       if (error == std::errc::permission_denied)
-        fail("cannot read '{}': {}", place.string(), error.message());
+        fail("cannot read '{}': {}", os::to_utf8(place), error.message());
     }
   }
-  fail("the folder '{}' has no file {} or {}, with or without .gz", folder.string(), usual, dotted);
+  fail("the folder '{}' has no file {} or {}, with or without .gz", os::to_utf8(folder), usual,
+       dotted);
 }
 
 struct Split {
@@ -141,13 +142,13 @@ Split load_split(const fs::path& folder, const std::string& prefix, const Tensor
 }  // namespace
 
 Mnist load_mnist(const std::string& folder, std::optional<Device> device) {
-  if (std::error_code error; !fs::is_directory(folder, error)) {
+  if (std::error_code error; !fs::is_directory(os::to_path(folder), error)) {
     fail("cannot read the data in '{}': {}", folder,
          error ? error.message() : "it is not a folder");
   }
   const TensorOptions options = device ? TensorOptions(*device) : TensorOptions();
-  const Split train = load_split(folder, "train", options);
-  const Split test = load_split(folder, "t10k", options);
+  const Split train = load_split(os::to_path(folder), "train", options);
+  const Split test = load_split(os::to_path(folder), "t10k", options);
   if (train.images.size(2) != test.images.size(2) || train.images.size(3) != test.images.size(3)) {
     fail("in '{}', the training images are {} by {}, but the test images are {} by {}", folder,
          train.images.size(2), train.images.size(3), test.images.size(2), test.images.size(3));

@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "graph/check.hpp"
+#include "os/path.hpp"
 #include "tg/detail/whole_file.hpp"
 
 namespace tg::detail {
@@ -29,7 +30,7 @@ bool is_cached_blob(const fs::path& file, const fs::path& folder) {
        above = above.parent_path()) {
     const fs::path model = above.parent_path();
     if (above.filename() == "snapshots" &&
-        model.filename().string().find("--") != std::string::npos)
+        os::to_utf8(model.filename()).find("--") != std::string::npos)
       return lies_in(file, model / "blobs") || lies_in(file, model.parent_path() / "blobs");
   }
   return false;
@@ -39,10 +40,11 @@ bool is_cached_blob(const fs::path& file, const fs::path& folder) {
 
 std::string path_inside(const std::string& folder, const std::string& name) try {
   if (is_downward_name(name)) {
-    const fs::path home = fs::canonical(folder.empty() ? "." : folder);
-    const fs::path file = fs::weakly_canonical(home / name);
+    const fs::path home = os::real_path(fs::canonical(os::to_path(folder.empty() ? "." : folder)));
+    const fs::path below = os::to_path(name).make_preferred();
+    const fs::path file = os::real_path(home / below);
     if (lies_in(file, home) || is_cached_blob(file, home))
-      return (folder / fs::path(name).lexically_normal()).string();
+      return os::to_utf8(os::to_path(folder) / below.lexically_normal());
   }
   fail("'{:.200}' is not a file inside the model's folder", name.c_str());
 } catch (const fs::filesystem_error& error) {

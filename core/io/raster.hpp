@@ -48,5 +48,7 @@ inline void require_few_pixels(std::int64_t height, std::int64_t width) {
 Raster decode_png(std::span<const std::byte> bytes, bool as_indices);
 Raster decode_jpeg(std::span<const std::byte> bytes);
 std::vector<std::byte> encode_png(const Raster& raster, int compression_level);
+/// From 1 to 8. As in viewers, a block that cannot be read leaves the image as it is stored.
+int exif_orientation(std::string block);
 
 }  // namespace tg::io

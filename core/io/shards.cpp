@@ -1,13 +1,9 @@
 #include "io/shards.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <strings.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
-#include <cerrno>
 #include <functional>
 #include <random>
 #include <system_error>
@@ -15,6 +11,8 @@
 #include "io/file.hpp"
 #include "io/flaw.hpp"
 #include "io/json.hpp"
+#include "loader/dev_string.hpp"
+#include "os/path.hpp"
 #include "tg/detail/whole_file.hpp"
 
 namespace tg::io {
@@ -29,9 +27,9 @@ constexpr std::string_view usual_stem = "model";
 
 /// "model" of "model.safetensors" and of "model.safetensors.index.json".
 std::string stem_of(const fs::path& file) {
-  const std::string name = file.filename();
+  const std::string name = os::to_utf8(file.filename());
   const std::size_t end = name.rfind(weights_suffix);
-  return end == std::string::npos ? file.stem().string() : name.substr(0, end);
+  return end == std::string::npos ? os::to_utf8(file.stem()) : name.substr(0, end);
 }
 
 /// As in "model-00001-of-00002".
@@ -49,10 +47,11 @@ std::string random_tag() { return fmt::format("-{:08x}", std::random_device()())
 
 std::string find_weights(const std::string& path) {
   std::error_code error;
-  if (!fs::is_directory(path, error)) return path;
+  const fs::path folder = os::to_path(path);
+  if (!fs::is_directory(folder, error)) return path;
   std::set<std::string> found, whole_files;
-  for (fs::directory_iterator entry(path, error), end; entry != end; entry.increment(error)) {
-    const std::string name = entry->path().filename();
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    const std::string name = os::to_utf8(entry->path().filename());
     if (name.starts_with('.')) continue;
     if (name.ends_with(index_suffix)) found.insert(name);
     if (name.ends_with(weights_suffix) && !is_numbered(name)) whole_files.insert(name);
@@ -63,7 +62,9 @@ std::string find_weights(const std::string& path) {
   for (const std::string& name : whole_files) {
     if (!has_index || found.contains(name + ".index.json")) found.insert(name);
   }
-  const auto is_usual = [](const std::string& name) { return stem_of(name) == usual_stem; };
+  const auto is_usual = [](const std::string& name) {
+    return stem_of(os::to_path(name)) == usual_stem;
+  };
   if (std::ranges::any_of(found, is_usual)) std::erase_if(found, std::not_fn(is_usual));
   if (found.empty()) {
     fail("cannot read '{}': it is a folder with no *{} and no whole *{} file", path, index_suffix,
@@ -72,11 +73,11 @@ std::string find_weights(const std::string& path) {
   if (found.size() > 1) {
     fail("cannot read '{}': it holds {}; give the path of one", path, fmt::join(found, " and "));
   }
-  return fs::path(path) / *found.begin();
+  return os::to_utf8(folder / os::to_path(*found.begin()));
 }
 
 bool is_shard_index(const std::string& path) {
-  return strcasecmp(fs::path(path).extension().c_str(), ".json") == 0;
+  return loader::to_lower(os::to_utf8(os::to_path(path).extension())) == ".json";
 }
 
 ShardContents read_shard_index(const std::string& path) {
@@ -92,13 +93,13 @@ ShardContents read_shard_index(const std::string& path) {
     }
     ShardContents by_name, contents;
     for (const auto& [name, shard] : weight_map->items()) by_name[shard].insert(name);
-    const std::string folder = fs::path(path).parent_path().string();
+    const std::string folder = os::to_utf8(os::to_path(path).parent_path());
     for (auto& [shard, names] : by_name) contents[detail::path_inside(folder, shard)].merge(names);
     return contents;
   });
 }
 
-NewShards::NewShards(const std::string& path, std::size_t count) : index_(path) {
+NewShards::NewShards(const std::string& path, std::size_t count) : index_(os::to_path(path)) {
   require_plain_path(path);
   if (path.ends_with(weights_suffix)) {
     fail("cannot write shards to '{}': give a folder, or a name that ends in {}", path,
@@ -113,19 +114,22 @@ NewShards::NewShards(const std::string& path, std::size_t count) : index_(path) 
   while (!claim(count, tag)) tag = random_tag();
 }
 
+std::string NewShards::path(std::size_t shard) const { return os::to_utf8(paths_.at(shard)); }
+
 bool NewShards::claim(std::size_t count, const std::string& tag) {
   for (std::size_t shard = 1; shard <= count; ++shard) {
-    const fs::path path =
-        index_.parent_path() /
+    const std::string name =
         fmt::format("{}{}-{:05}-of-{:05}{}", stem_of(index_), tag, shard, count, weights_suffix);
-    const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor < 0) {
-      const std::error_code error(errno, std::generic_category());
+    const fs::path path = index_.parent_path() / os::to_path(name);
+    try {
+      if (!os::File::create(os::to_utf8(path))) {
+        discard();
+        return false;
+      }
+    } catch (const os::SystemError& error) {
       discard();
-      if (error == std::errc::file_exists) return false;
-      fail("cannot write '{}': {}", path.string(), error.message());
+      fail("cannot write '{}': {}", os::to_utf8(path), error.what());
     }
-    close(descriptor);
     paths_.push_back(path);
   }
   // Weights that were private stay so.
@@ -143,12 +147,12 @@ bool NewShards::claim(std::size_t count, const std::string& tag) {
 /// Only those that are named after the index: another file may belong to another set too.
 std::vector<fs::path> NewShards::old_shards() const try {
   std::vector<fs::path> shards;
-  for (const auto& [path, names] : read_shard_index(index_)) {
-    const fs::path shard = path;
-    const std::string name = shard.filename();
-    if (shard == index_.parent_path() / name && name.starts_with(stem_of(index_) + "-") &&
-        name.ends_with(weights_suffix) && is_numbered(name) &&
-        std::ranges::count(paths_, shard) == 0) {
+  for (const auto& [path, names] : read_shard_index(os::to_utf8(index_))) {
+    const fs::path shard = os::to_path(path);
+    const std::string name = os::to_utf8(shard.filename());
+    if (shard == index_.parent_path() / shard.filename() &&
+        name.starts_with(stem_of(index_) + "-") && name.ends_with(weights_suffix) &&
+        is_numbered(name) && std::ranges::count(paths_, shard) == 0) {
       shards.push_back(shard);
     }
   }
@@ -161,19 +165,19 @@ void NewShards::commit(const std::map<std::string, std::size_t>& shard_of,
                        std::uint64_t total_bytes) {
   nlohmann::json index{{"metadata", {{"total_size", total_bytes}}}};
   for (const auto& [name, shard] : shard_of)
-    index["weight_map"][name] = path(shard).filename().string();
+    index["weight_map"][name] = os::to_utf8(paths_.at(shard).filename());
   std::string text;
   try {
     text = index.dump(2) + "\n";
   } catch (const nlohmann::json::type_error&) {
-    fail("cannot write '{}': its name must be UTF-8", index_.string());
+    fail("cannot write '{}': its name must be UTF-8", os::to_utf8(index_));
   }
   if (text.size() > largest_index) {
-    fail("cannot write '{}': it takes {} bytes, and the limit is {}", index_.string(), text.size(),
-         largest_index);
+    fail("cannot write '{}': it takes {} bytes, and the limit is {}", os::to_utf8(index_),
+         text.size(), largest_index);
   }
   std::vector<fs::path> old = old_shards();
-  AtomicFile file(index_);
+  AtomicFile file(os::to_utf8(index_));
   file.write(std::as_bytes(std::span(text)));
   file.commit();
   paths_ = std::move(old);
@@ -181,7 +185,8 @@ void NewShards::commit(const std::map<std::string, std::size_t>& shard_of,
 }
 
 void NewShards::discard() {
-  for (const fs::path& path : paths_) unlink(path.c_str());
+  std::error_code ignored;
+  for (const fs::path& path : paths_) fs::remove(path, ignored);
   paths_.clear();
 }
 

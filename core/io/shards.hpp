@@ -28,7 +28,7 @@ class NewShards {
   NewShards& operator=(const NewShards&) = delete;
   ~NewShards() { discard(); }
 
-  const std::filesystem::path& path(std::size_t shard) const { return paths_.at(shard); }
+  std::string path(std::size_t shard) const;
   /// Writes the index, and then removes the old shards.
   void commit(const std::map<std::string, std::size_t>& shard_of, std::uint64_t total_bytes);
 

@@ -8,6 +8,7 @@
 #include "graph/check.hpp"
 #include "loader/error.hpp"
 #include "loader/registry.hpp"
+#include "os/path.hpp"
 #include "runtime/debug.hpp"
 #include "runtime/exit.hpp"
 #include "runtime/foreign.hpp"
@@ -192,8 +193,8 @@ bool is_available(std::string_view dev) try {
 
 std::vector<std::string> plugin_folders() {
   std::vector<std::string> folders;
-  for (const auto& folder : settings::plugin_path()) folders.push_back(folder.string());
-  folders.push_back(loader::bundled_folder().string());
+  for (const auto& folder : settings::plugin_path()) folders.push_back(os::to_utf8(folder));
+  folders.push_back(os::to_utf8(loader::bundled_folder()));
   return folders;
 }
 

@@ -2,17 +2,14 @@
 
 #include <fmt/core.h>
 
-#ifndef _WIN32
-#include <sys/stat.h>
-#include <unistd.h>
-#endif
-
 #include <algorithm>
 #include <atomic>
 #include <fstream>
 #include <random>
 #include <vector>
 
+#include "os/file.hpp"
+#include "os/path.hpp"
 #include "runtime/settings.hpp"
 
 namespace tg::runtime {
@@ -32,16 +29,8 @@ struct Header {
 /// Kernels are code that we will run, so nobody else may be able to plant one.
 bool make_private_folder(const fs::path& folder) {
   std::error_code error;
-#ifdef _WIN32
-  fs::create_directories(folder, error);
-  return !error;
-#else
   fs::create_directories(folder.parent_path(), error);
-  mkdir(folder.c_str(), S_IRWXU);
-  struct stat status{};
-  return lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-         status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
-#endif
+  return os::make_private_folder(os::to_utf8(folder));
 }
 
 /// Whether enough was written to make a scan of the folder worth its time: at first, and then with
@@ -61,7 +50,7 @@ DiskCache::DiskCache(const fs::path& root, std::uint64_t capacity)
   if (!usable_ && logs(Level::Devices) && !told.exchange(true)) {
     log(Level::Devices,
         fmt::format("no disk cache: {} is not a folder that only this user can write",
-                    folder_.string()));
+                    os::to_utf8(folder_)));
   }
 }
 

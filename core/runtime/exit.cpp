@@ -1,5 +1,6 @@
 #include "runtime/exit.hpp"
 
+#include "os/path.hpp"
 #include "runtime/fork.hpp"
 
 namespace tg::runtime {
@@ -17,7 +18,8 @@ std::atomic<Watched*> watched = nullptr;
 
 struct Finisher {
   ~Finisher() {
-    if (forked()) return;
+    // Windows ends a driver's threads before any DLL's destructor runs, so no work could finish.
+    if (os::is_windows || forked()) return;
     for (Watched* each = watched; each != nullptr; each = each->next)
       each->driver.drain(patience_ns);
   }

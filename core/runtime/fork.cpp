@@ -1,10 +1,7 @@
 #include "runtime/fork.hpp"
 
-#ifndef _WIN32
-#include <pthread.h>
-#endif
-
 #include "graph/check.hpp"
+#include "os/process.hpp"
 
 namespace tg::runtime {
 namespace {
@@ -15,10 +12,7 @@ bool is_child = false;
 }  // namespace
 
 void watch_for_fork() {
-#ifndef _WIN32
-  [[maybe_unused]] static const int once =
-      pthread_atfork(nullptr, nullptr, [] { is_child = true; });
-#endif
+  [[maybe_unused]] static const bool is_watching = (os::on_fork([] { is_child = true; }), true);
 }
 
 bool forked() { return is_child; }

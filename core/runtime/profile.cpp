@@ -6,6 +6,7 @@
 #include <mutex>
 #include <utility>
 
+#include "os/path.hpp"
 #include "runtime/fork.hpp"
 #include "runtime/settings.hpp"
 #include "tg/detail/whole_file.hpp"
@@ -45,8 +46,8 @@ class Record {
   void restart(const std::string& path) {
     const std::scoped_lock lock(mutex);
     const std::string text = is_on ? format_(items_, omitted_) : "";
-    const std::string earlier =
-        std::exchange(path_, path.empty() ? "" : std::filesystem::absolute(path).string());
+    const std::string earlier = std::exchange(
+        path_, path.empty() ? "" : os::to_utf8(std::filesystem::absolute(os::to_path(path))));
     items_.clear();
     omitted_ = 0;
     is_on = !path.empty();

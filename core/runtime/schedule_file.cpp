@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "graph/check.hpp"
+#include "os/path.hpp"
 #include "tg/detail/whole_file.hpp"
 
 namespace tg::runtime {
@@ -28,7 +29,7 @@ bool read_knob(std::string_view word, lower::Tuning& tuning) {
 }  // namespace
 
 Schedules read_schedules(const std::string& path) {
-  if (std::error_code error; !std::filesystem::exists(path, error)) return {};
+  if (std::error_code error; !std::filesystem::exists(os::to_path(path), error)) return {};
   const detail::FileContents file = detail::read_whole_file(path);
   if (file.bytes.size() > largest_schedule_file)
     fail("{} is over the 16 MiB that schedules may take", path);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "graph/check.hpp"
+#include "os/path.hpp"
 #include "runtime/beam.hpp"
 #include "runtime/open_device.hpp"
 #include "runtime/schedule_file.hpp"
@@ -45,10 +46,10 @@ class ScheduleStore {
     std::string path = settings::schedules();
     is_named_ = !path.empty();
     if (const auto folder = settings::cache_dir(); folder && !is_named_)
-      path = (*folder / "schedules.txt").string();
+      path = os::to_utf8(*folder / "schedules.txt");
     if (path == path_) return;
     if (std::error_code error;
-        is_named_ && settings::beam() == 0 && !std::filesystem::exists(path, error))
+        is_named_ && settings::beam() == 0 && !std::filesystem::exists(os::to_path(path), error))
       fail("there is no file of schedules at {}; a run with BEAM=2 writes one", path);
     schedules_ = path.empty() ? Schedules() : read(path);
     path_ = std::move(path);

@@ -1,22 +1,18 @@
 #include "runtime/settings.hpp"
 
-#ifdef _WIN32
-#include <io.h>
-#else
-#include <unistd.h>
-#endif
-
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <charconv>
 #include <cstdio>
-#include <cstdlib>
 #include <mutex>
+#include <sstream>
 #include <utility>
 
 #include "graph/check.hpp"
 #include "loader/dev_string.hpp"
+#include "os/environment.hpp"
+#include "os/path.hpp"
 #include "tg/runtime.hpp"
 
 namespace tg::runtime {
@@ -28,11 +24,6 @@ constexpr int max_threads = 4096;
 constexpr int widest_beam = 64;
 constexpr double longest_search = 3600;
 constexpr int unread = -1;
-#ifdef _WIN32
-constexpr char path_separator = ';';
-#else
-constexpr char path_separator = ':';
-#endif
 
 // Every realize or replay reads these, so they need no lock.
 std::atomic<int> debug_level = unread;
@@ -75,19 +66,8 @@ void set(T Calls::* field, Value&& value) {
   calls().*field = std::forward<Value>(value);
 }
 
-/// An empty variable counts as unset.
-std::optional<std::string> system_variable(const char* name) {
-#ifdef __GLIBC__
-  const char* value = secure_getenv(name);  // A set-user-ID program takes no paths from its caller.
-#else
-  const char* value = std::getenv(name);
-#endif
-  if (value == nullptr || *value == '\0') return std::nullopt;
-  return value;
-}
-
 std::optional<std::string> variable(const char* name) {
-  return use_environment ? system_variable(name) : std::nullopt;
+  return use_environment ? os::variable(name) : std::nullopt;
 }
 
 std::optional<int> parse_count(const std::string& text) {
@@ -154,7 +134,7 @@ bool is_foreign_dev(const std::string& text) {
 std::vector<std::string> split_path(std::string_view list) {
   std::vector<std::string> folders;
   while (!list.empty()) {
-    folders.emplace_back(list.substr(0, list.find(path_separator)));
+    folders.emplace_back(list.substr(0, list.find(os::list_separator)));
     list.remove_prefix(std::min(folders.back().size() + 1, list.size()));
   }
   return folders;
@@ -194,7 +174,7 @@ std::vector<fs::path> settings::plugin_path() {
     // Unlike in PATH, an empty entry does not mean the working directory.
     if (folder.empty()) continue;
     std::error_code error;
-    fs::path absolute = fs::absolute(folder, error);
+    fs::path absolute = fs::absolute(os::to_path(folder), error);
     if (!error) folders.push_back(std::move(absolute));
   }
   return folders;
@@ -202,12 +182,12 @@ std::vector<fs::path> settings::plugin_path() {
 
 std::optional<fs::path> settings::cache_dir() {
   if (!use_disk) return std::nullopt;
-  if (const auto folder = get(&Calls::cache_dir)) return *folder;
-  if (const auto folder = variable("TG_CACHE_DIR")) return *folder;
+  if (const auto folder = get(&Calls::cache_dir)) return os::to_path(*folder);
+  if (const auto folder = variable("TG_CACHE_DIR")) return os::to_path(*folder);
   for (const auto& [name, below] :
        {std::pair{"XDG_CACHE_HOME", "tg"}, std::pair{"HOME", ".cache/tg"},
         std::pair{"LOCALAPPDATA", "tg"}}) {
-    const fs::path base = system_variable(name).value_or("");
+    const fs::path base = os::to_path(os::variable(name).value_or(""));
     if (base.is_absolute()) return base / below;
   }
   return std::nullopt;
@@ -240,8 +220,10 @@ double settings::beam_seconds() {
   if (const auto seconds = get(&Calls::beam_seconds)) return *seconds;
   const std::string text = variable("TG_BEAM_SECONDS").value_or("2");
   double seconds = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
-  if (error != std::errc() || *end != '\0' || !(seconds > 0 && seconds <= longest_search))
+  // Apple's std::from_chars reads no floats.
+  std::istringstream number(text);
+  number.imbue(std::locale::classic());
+  if (!(number >> seconds) || !number.eof() || !(seconds > 0 && seconds <= longest_search))
     fail("TG_BEAM_SECONDS={} is not a time above 0 and up to {}", text, longest_search);
   return seconds;
 }
@@ -258,7 +240,7 @@ std::string settings::viz() {
   return text == "0" ? "" : text == "1" ? "tg-viz.html" : text;
 }
 
-bool settings::shows_progress() { return !get(&Calls::log) && isatty(fileno(stderr)) != 0; }
+bool settings::shows_progress() { return !get(&Calls::log) && os::is_stderr_a_terminal(); }
 
 void settings::set_validate(bool validate) { set(&Calls::validate, validate); }
 void settings::set_compare(std::string dev) { set(&Calls::compare, std::move(dev)); }

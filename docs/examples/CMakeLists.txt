@@ -1,5 +1,6 @@
 add_executable(tg-mnist mnist.cpp)
 target_link_libraries(tg-mnist PRIVATE tg::core)
+tg_use_utf8(tg-mnist)
 if(TARGET tg::mpi)
   add_executable(tg-mnist-mpi mnist_mpi.cpp)
   target_link_libraries(tg-mnist-mpi PRIVATE tg::mpi)

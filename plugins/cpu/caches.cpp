@@ -5,14 +5,14 @@
 #include <charconv>
 #include <string>
 
-#include "tg/sdk/system.hpp"
+#include "os/linux_files.hpp"
 
 namespace tg::cpu {
 namespace {
 
 /// The number that the file starts with, or 0.
 std::uint64_t read_number(const std::string& path) {
-  const std::string text = sdk::first_line(path);
+  const std::string text = os::first_line(path);
   std::uint64_t number = 0;
   std::from_chars(text.data(), text.data() + text.size(), number);
   return number;
@@ -21,7 +21,7 @@ std::uint64_t read_number(const std::string& path) {
 /// The file holds a mask of processors, in hexadecimal with commas.
 int count_processors(const std::string& path) {
   int count = 0;
-  for (const char digit : sdk::first_line(path)) {
+  for (const char digit : os::first_line(path)) {
     unsigned bits = 0;
     std::from_chars(&digit, &digit + 1, bits, 16);
     count += std::popcount(bits);
@@ -40,7 +40,7 @@ void describe_caches(tg_target& target) {
     const std::uint64_t level = read_number(folder + "/level");
     if (level == 0) return;
     const std::uint64_t bytes = read_number(folder + "/size") << 10;
-    if (level > 3 || bytes == 0 || sdk::first_line(folder + "/type") == "Instruction") continue;
+    if (level > 3 || bytes == 0 || os::first_line(folder + "/type") == "Instruction") continue;
     const int sharers = level < 3 ? count_processors(folder + "/shared_cpu_map") : 1;
     target.cache_bytes[level - 1] = bytes / sharers;
     if (const std::uint64_t line = read_number(folder + "/coherency_line_size");

@@ -41,7 +41,7 @@ constexpr auto feature_bits = std::to_array<FeatureBit>({
     {x86, "avxvnni", 7, 1, eax, 4, ymm}, {x86, "avx512bf16", 7, 1, eax, 5, zmm},
     {x86, "avxifma", 7, 1, eax, 23, ymm}, {x86, "avxvnniint8", 7, 1, edx, 4, ymm},
     {x86, "avxneconvert", 7, 1, edx, 5, ymm}, {x86, "avxvnniint16", 7, 1, edx, 10, ymm},
-    {x86, "avx10.2", 0x24, 0, ebx, 1, zmm}, {x86, "egpr", 7, 1, edx, 21, apx},
+    {x86, "avx10.2", 7, 1, edx, 19, zmm}, {x86, "egpr", 7, 1, edx, 21, apx},
     {x86, "lzcnt", extended, 0, ecx, 5}, {x86, "sse4a", extended, 0, ecx, 6},
     {x86, "xop", extended, 0, ecx, 11, ymm}, {x86, "fma4", extended, 0, ecx, 16, ymm},
     {x86, "tbm", extended, 0, ecx, 21},
@@ -50,7 +50,8 @@ constexpr auto feature_bits = std::to_array<FeatureBit>({
     {arm, "dotprod", hwcap, 0, 0, 20}, {arm, "sve", hwcap, 0, 0, 22},
     {arm, "fp16fml", hwcap, 0, 0, 23}, {arm, "sve2", hwcap2, 0, 0, 1},
     {arm, "fptoint", hwcap2, 0, 0, 8}, {arm, "i8mm", hwcap2, 0, 0, 13},
-    {arm, "bf16", hwcap2, 0, 0, 14}, {arm, "cssc", hwcap2, 0, 0, 34}, {arm, "mops", hwcap2, 0, 0, 43}});
+    {arm, "bf16", hwcap2, 0, 0, 14}, {arm, "cssc", hwcap2, 0, 0, 34}, {arm, "sve2p1", hwcap2, 0, 0, 36},
+    {arm, "mops", hwcap2, 0, 0, 43}, {arm, "faminmax", hwcap2, 0, 0, 50}});
 // clang-format on
 
 #ifdef __x86_64__
@@ -67,6 +68,8 @@ bool host_has(const FeatureBit& feature) {
   constexpr unsigned has_xgetbv = 1U << 27;
   unsigned saved = 0;
   if ((ask(1, 0)[ecx] & has_xgetbv) != 0) __asm__("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+  // AVX10 has one bit, and a number for its version.
+  if (feature.name == "avx10.2" && (ask(0x24, 0)[ebx] & 0xFF) < 2) return false;
   return (ask(feature.leaf, feature.subleaf)[feature.word] >> feature.bit & 1) != 0 &&
          (saved & feature.state) == feature.state;
 }

@@ -13,6 +13,8 @@
 #include <tuple>
 #include <vector>
 
+#include "os/process.hpp"
+
 namespace tg::cpu {
 namespace {
 
@@ -187,7 +189,7 @@ class ThreadPool::Crew {
 
 ThreadPool::ThreadPool(std::uint32_t threads) : threads_(threads) {
   static std::once_flag once;
-  std::call_once(once, [] { pthread_atfork(nullptr, nullptr, [] { ++fork_count; }); });
+  std::call_once(once, [] { os::on_fork([] { ++fork_count; }); });
 }
 
 ThreadPool::~ThreadPool() { forget_parents_crew(); }

@@ -1,11 +1,10 @@
 #include "nvrtc.hpp"
 
-#include <dlfcn.h>
-
 #include <memory>
 #include <vector>
 
 #include "api.hpp"
+#include "tg/sdk/driver_library.hpp"
 #include "tg/sdk/entry.hpp"
 
 namespace tg::cuda {
@@ -18,23 +17,24 @@ struct Nvrtc {
 #undef TG_DECLARE
 };
 
-/// The library is never closed.
-Nvrtc open_nvrtc(const Chip& chip) {
-  const bool needs_12 = chip.capability < turing;
-  void* library = needs_12 ? nullptr : dlopen("libnvrtc.so.13", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) library = dlopen("libnvrtc.so.12", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
-    throw sdk::Failure(TG_NO_DEVICE,
-                       (needs_12 ? "CUDA 13 dropped " + chip.name() + ", and libnvrtc.so.12"
-                                 : "libnvrtc.so.13 or libnvrtc.so.12") +
-                           " is missing; install that NVRTC, or use the renderer LLVM");
+/// The newest that serves the chip, even if the process has an older one already.
+sdk::DriverLibrary nvrtc_library(const Chip& chip) {
+  const std::string remedy = "or use the renderer LLVM";
+  if (chip.capability < turing) {
+    return {"libnvrtc.so.12",
+            "CUDA 13 dropped " + chip.name() + ", so install NVRTC 12, " + remedy};
   }
-  const auto find = [&](const char* name) {
-    if (void* address = dlsym(library, name)) return address;
-    throw sdk::Failure(TG_NO_DEVICE, std::string("NVRTC lacks ") + name);
-  };
+  try {
+    return {"libnvrtc.so.13", "install NVRTC again, " + remedy};
+  } catch (const sdk::Failure&) {
+    return {"libnvrtc.so.12", "install that or libnvrtc.so.13, " + remedy};
+  }
+}
+
+Nvrtc open_nvrtc(const Chip& chip) {
+  const sdk::DriverLibrary library = nvrtc_library(chip);
   Nvrtc nvrtc{};
-#define TG_FIND(name, ...) nvrtc.name = reinterpret_cast<decltype(nvrtc.name)>(find(#name));
+#define TG_FIND(name, ...) library.find(nvrtc.name, #name);
   TG_NVRTC_CALLS(TG_FIND)
 #undef TG_FIND
   return nvrtc;

@@ -8,7 +8,6 @@ endif()
 tg_add_plugin(opencl compiler.cpp device.cpp dialect.cpp discovery.cpp driver.cpp plugin.cpp
               program.cpp)
 target_include_directories(tg_opencl SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
-target_link_libraries(tg_opencl PRIVATE ${CMAKE_DL_LIBS})
 
 if(TG_BUILD_TESTS)
   add_subdirectory(tests)

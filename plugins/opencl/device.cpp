@@ -1,8 +1,6 @@
 #include "device.hpp"
 
 #include <algorithm>
-#include <chrono>
-#include <thread>
 
 #include "tg/sdk/entry.hpp"
 #include "tg/sdk/host_device.hpp"
@@ -16,28 +14,46 @@ void check_progress(cl_int code) {
     throw sdk::Failure(TG_DEVICE_LOST, "a command ended with OpenCL error " + std::to_string(code));
 }
 
-bool is_complete(cl_event event) {
-  cl_int state = CL_QUEUED;
-  check_progress(
-      cl().clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, nullptr));
-  check_progress(state);
-  return state == CL_COMPLETE;
-}
+/// It ends with its last command.
+class Batch : public sdk::PendingBatch {
+ public:
+  explicit Batch(Event last) : last_(std::move(last)) {}
+
+  bool is_complete() override {
+    cl_int state = CL_QUEUED;
+    check_progress(cl().clGetEventInfo(last_.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state,
+                                       &state, nullptr));
+    check_progress(state);
+    return state == CL_COMPLETE;
+  }
+
+  void await() override {
+    cl_event event = last_.get();
+    check_progress(cl().clWaitForEvents(1, &event));
+  }
+
+ private:
+  Event last_;
+};
 
 cl_mem memory_of(const tg_binding& binding) {
-  if (binding.buffer == nullptr || binding.offset > binding.buffer->bytes ||
-      binding.bytes > binding.buffer->bytes - binding.offset) {
-    throw sdk::Failure(TG_INVALID_ARGUMENT, "a binding reaches outside its buffer");
-  }
+  sdk::require_inside(binding, binding.buffer->bytes);
   return binding.buffer->memory.get();
+}
+
+Owned<cl_context> create_context(const Found& found) {
+  // With none named, the choice of platform would be the implementation's.
+  const std::array<cl_context_properties, 3> properties{
+      CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(found.platform), 0};
+  return create("clCreateContext", cl().clCreateContext, properties.data(), 1U, &found.id, nullptr,
+                nullptr);
 }
 
 }  // namespace
 
 Device::Device(Found found)
     : found_(std::move(found)),
-      context_(create("clCreateContext", cl().clCreateContext, nullptr, 1U, &found_.id, nullptr,
-                      nullptr)),
+      context_(create_context(found_)),
       queue_(create("clCreateCommandQueue", cl().clCreateCommandQueue, context_.get(), found_.id,
                     CL_QUEUE_PROFILING_ENABLE)) {}
 
@@ -118,60 +134,20 @@ tg_ticket Device::submit(const tg_command* commands, std::uint32_t count, bool t
   const Driver& driver = cl();
   try {
     std::array<Event, 2> ends;
-    const auto* next = reinterpret_cast<const std::byte*>(commands);
-    for (std::uint32_t i = 0; i < count; ++i, next += commands->size) {
+    for (std::uint32_t i = 0; i < count; ++i) {
       cl_event event = nullptr;
-      enqueue(*reinterpret_cast<const tg_command*>(next),
+      enqueue(sdk::nth_command(commands, i),
               i + 1 == count || (timed && i == 0) ? &event : nullptr);
       if (event != nullptr) ends[1] = Owned<cl_event>(event);
       if (i == 0) ends[0] = ends[1];
     }
-    if (count == 0) {
-      cl_event event = nullptr;
-      check(driver.clEnqueueMarkerWithWaitList(queue_.get(), 0, nullptr, &event),
-            "clEnqueueMarkerWithWaitList");
-      ends[0] = ends[1] = Owned<cl_event>(event);
-    }
     check(driver.clFlush(queue_.get()), "clFlush");
     if (timed) timed_ = ends;
-    const std::scoped_lock lock(mutex_);
-    retire();
-    pending_.push_back(ends[1]);
-    return completed_ + pending_.size();
+    return tickets_.add(std::make_shared<Batch>(ends[1]));
   } catch (...) {
     driver.clFinish(queue_.get());
     throw;
   }
-}
-
-void Device::retire() {
-  for (; !pending_.empty() && is_complete(pending_.front().get()); pending_.pop_front())
-    ++completed_;
-}
-
-bool Device::wait(tg_ticket ticket, std::uint64_t timeout_ns) {
-  const Driver& driver = cl();
-  Event event;
-  {
-    const std::scoped_lock lock(mutex_);
-    if (ticket <= completed_) return true;
-    if (ticket - completed_ > pending_.size())
-      throw sdk::Failure(TG_INVALID_ARGUMENT, "no batch has this ticket");
-    event = pending_[ticket - completed_ - 1];
-  }
-  cl_event handle = event.get();
-  if (timeout_ns == TG_WAIT_FOREVER) check_progress(driver.clWaitForEvents(1, &handle));
-  // OpenCL has no wait with a time limit.
-  const auto start = std::chrono::steady_clock::now();
-  while (!is_complete(handle)) {
-    const std::chrono::nanoseconds waited = std::chrono::steady_clock::now() - start;
-    if (static_cast<std::uint64_t>(waited.count()) >= timeout_ns) return false;
-    std::this_thread::sleep_for(
-        std::min<std::chrono::nanoseconds>(waited / 8, std::chrono::milliseconds(1)));
-  }
-  const std::scoped_lock lock(mutex_);
-  retire();
-  return true;
 }
 
 std::uint64_t Device::elapsed_nanoseconds() const {

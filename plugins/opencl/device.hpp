@@ -1,11 +1,11 @@
 // An open device: a context and one in-order queue. Memory is never assumed to be the host's.
 #pragma once
 
-#include <deque>
-#include <mutex>
+#include <array>
 #include <string_view>
 
 #include "program.hpp"
+#include "tg/sdk/queue.hpp"
 
 struct tg_buffer {
   tg::opencl::Owned<cl_mem> memory;
@@ -13,6 +13,8 @@ struct tg_buffer {
 };
 
 namespace tg::opencl {
+
+using Event = std::shared_ptr<std::remove_pointer_t<cl_event>>;
 
 class Device {
  public:
@@ -26,16 +28,14 @@ class Device {
   static void unload(tg_program* program) { delete program; }
   tg_ticket submit(const tg_command* commands, std::uint32_t count, bool timed);
   /// Whether the ticket completed in time. It may run beside the other calls.
-  bool wait(tg_ticket ticket, std::uint64_t timeout_ns);
+  bool wait(tg_ticket ticket, std::uint64_t timeout_ns) {
+    return tickets_.wait(ticket, timeout_ns);
+  }
   std::uint64_t elapsed_nanoseconds() const;
 
  private:
-  using Event = std::shared_ptr<std::remove_pointer_t<cl_event>>;
-
   void enqueue(const tg_command& command, cl_event* event);
   void dispatch(const tg_command& command, cl_event* event);
-  /// Forgets the batches that are complete. The caller holds the lock.
-  void retire();
 
   Found found_;
   Owned<cl_context> context_;
@@ -43,11 +43,7 @@ class Device {
   std::uint64_t allocated_bytes_ = 0;
   /// The first and last commands of the latest timed batch.
   std::array<Event, 2> timed_;
-
-  std::mutex mutex_;
-  tg_ticket completed_ = 0;
-  /// The end of each batch after that.
-  std::deque<Event> pending_;
+  sdk::Tickets tickets_;
 };
 
 }  // namespace tg::opencl

@@ -16,7 +16,7 @@ namespace {
 template <typename Value>
 Value info(cl_device_id device, cl_device_info name) {
   Value value{};
-  check(cl().clGetDeviceInfo(device, name, sizeof value, &value, nullptr), "clGetDeviceInfo");
+  check(cl().clGetDeviceInfo(device, name, sizeof(Value), &value, nullptr), "clGetDeviceInfo");
   return value;
 }
 
@@ -37,11 +37,15 @@ bool has_extension(cl_device_id device, const char* name) {
   return std::ranges::count(sdk::split(info_text(device, CL_DEVICE_EXTENSIONS), ' '), name) > 0;
 }
 
+/// Such as "1.2", from "OpenCL 1.2 and the vendor's words".
+std::string version_of(cl_device_id device) {
+  const std::vector<std::string> words = sdk::split(info_text(device, CL_DEVICE_VERSION), ' ');
+  return words.size() > 1 ? words[1] : "";
+}
+
 /// Why tg cannot use the device, if so.
 std::optional<std::string> obstacle(cl_device_id device) {
-  const std::string version = info_text(device, CL_DEVICE_VERSION);
-  if (version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1"))
-    return "is older than OpenCL 1.2";
+  if (version_of(device) < "1.2") return "is older than OpenCL 1.2";
   if (info<cl_bool>(device, CL_DEVICE_AVAILABLE) == CL_FALSE) return "is not available";
   if (info<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE) == CL_FALSE) return "has no compiler";
   if (info<cl_bool>(device, CL_DEVICE_ENDIAN_LITTLE) == CL_FALSE) return "is big-endian";
@@ -49,6 +53,10 @@ std::optional<std::string> obstacle(cl_device_id device) {
       !has_extension(device, "cles_khr_int64")) {
     return "has no 64-bit integers";
   }
+  // The embedded profile may lack either.
+  constexpr cl_device_fp_config ieee = CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST;
+  if ((info<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) & ieee) != ieee)
+    return "has no infinities, or does not round to nearest";
   return std::nullopt;
 }
 
@@ -58,8 +66,11 @@ std::uint32_t narrow(std::size_t value) {
 
 /// Zero where a subgroup cannot shuffle.
 std::uint32_t subgroup_size_of(cl_device_id device) {
-  if (!has_extension(device, "cl_khr_subgroup_shuffle") || cl().clGetKernelSubGroupInfo == nullptr)
+  // The loader may have a call that an older driver lacks.
+  if (!has_extension(device, "cl_khr_subgroup_shuffle") || version_of(device) < "2.1" ||
+      cl().clGetKernelSubGroupInfo == nullptr) {
     return 0;
+  }
   // A driver picks the size for each kernel. A larger one serves as well, and `load` checks it.
   constexpr std::uint32_t least_usual = 8;
   if (!has_extension(device, "cl_intel_required_subgroup_size")) return least_usual;
@@ -127,8 +138,13 @@ tg_target target_of(cl_device_id device, const std::string& identity, bool has_g
 Found describe_device(cl_device_id device, bool wants_groups) {
   const auto type = info<cl_device_type>(device, CL_DEVICE_TYPE);
   const bool is_cpu = (type & CL_DEVICE_TYPE_CPU) != 0;
-  const bool is_integrated = info<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_TRUE;
+  // The question is deprecated since OpenCL 2.0, so a refusal counts as no.
+  cl_bool is_unified = CL_FALSE;
+  cl().clGetDeviceInfo(device, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof is_unified, &is_unified,
+                       nullptr);
+  const bool is_integrated = is_unified == CL_TRUE;
   Found found{.id = device,
+              .platform = info<cl_platform_id>(device, CL_DEVICE_PLATFORM),
               .description = info_text(device, CL_DEVICE_NAME) + ", driver " +
                              info_text(device, CL_DRIVER_VERSION),
               .rank = is_cpu          ? TG_RANK_EMULATED
@@ -138,8 +154,7 @@ Found describe_device(cl_device_id device, bool wants_groups) {
               .local_memory_bytes = info<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE),
               .divides_exactly = (info<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) &
                                   CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
-              .subgroup_language =
-                  info_text(device, CL_DEVICE_VERSION).starts_with("OpenCL 2") ? "CL2.0" : "CL3.0"};
+              .subgroup_language = version_of(device) < "3" ? "CL2.0" : "CL3.0"};
   found.target = target_of(device, found.description, wants_groups || !is_cpu);
   return found;
 }
@@ -174,20 +189,26 @@ std::vector<Found> find_devices(const tg_request& request) {
   std::vector<Found> found;
   std::string reasons;
   for (cl_device_id device : all_devices()) {
-    const std::string name = info_text(device, CL_DEVICE_NAME);
-    const auto reason = wants_adreno && name.find("Adreno") == std::string::npos
-                            ? "is not an Adreno"
-                            : obstacle(device);
-    if (reason) {
-      reasons += name + " " + *reason + "; ";
-    } else {
-      found.push_back(describe_device(device, arch == "groups"));
+    std::string name = "a device";
+    try {
+      name = info_text(device, CL_DEVICE_NAME);
+      const auto reason = wants_adreno && name.find("Adreno") == std::string::npos
+                              ? "is not an Adreno"
+                              : obstacle(device);
+      if (reason) {
+        reasons += name + " " + *reason + "; ";
+      } else {
+        found.push_back(describe_device(device, arch == "groups"));
+      }
+    } catch (const sdk::Failure& failure) {
+      reasons += name + " cannot be described: " + failure.what() + "; ";
     }
   }
   if (found.empty()) {
-    throw sdk::Failure(
-        TG_NO_DEVICE, (reasons.empty() ? "no OpenCL driver has a device; " : reasons) +
-                          "install your GPU's OpenCL driver, or pocl-opencl-icd to run on the CPU");
+    throw sdk::Failure(TG_NO_DEVICE,
+                       (reasons.empty() ? "no OpenCL driver has a device; " : reasons) +
+                           "install your GPU's OpenCL driver, or PoCL (pocl-opencl-icd on Debian) "
+                           "to run on the CPU");
   }
   std::ranges::stable_sort(found, std::greater(), &Found::rank);
   return found;

@@ -11,6 +11,7 @@ namespace tg::opencl {
 
 struct Found {
   cl_device_id id = nullptr;
+  cl_platform_id platform = nullptr;
   std::string description;
   std::uint32_t rank = 0;
   std::uint64_t memory_bytes = 0;

@@ -1,54 +1,44 @@
 #include "driver.hpp"
 
-#include <dlfcn.h>
-#include <pthread.h>
-
-#include <atomic>
 #include <string>
 
+#include "tg/sdk/driver_library.hpp"
 #include "tg/sdk/entry.hpp"
 
 namespace tg::opencl {
 namespace {
 
-std::atomic<bool> is_forked_child = false;
+#ifdef _WIN32
+constexpr const char* loader_file = "OpenCL.dll";
+constexpr const char* loader_remedy = "install your GPU's driver, with OpenCL 1.2 or later";
+#elif defined(__APPLE__)
+constexpr const char* loader_file = "/System/Library/Frameworks/OpenCL.framework/OpenCL";
+constexpr const char* loader_remedy = "use DEV=METAL";
+#else
+constexpr const char* loader_file = "libOpenCL.so.1";
+constexpr const char* loader_remedy =
+    "install the OpenCL loader (ocl-icd-libopencl1 on Debian) and a driver";
+#endif
 
 Driver open_loader() {
-  void* library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
-    throw sdk::Failure(
-        TG_NO_DEVICE,
-        std::string(dlerror()) +
-            "; install the OpenCL loader (ocl-icd-libopencl1 on Debian) and a driver");
-  }
-  const auto find = [&](const char* name) {
-    if (void* address = dlsym(library, name)) return address;
-    throw sdk::Failure(TG_NO_DEVICE, std::string("libOpenCL.so.1 lacks ") + name +
-                                         "; install a loader for OpenCL 1.2 or later");
-  };
+  const sdk::DriverLibrary library(loader_file, loader_remedy);
   Driver driver{};
-#define TG_FIND(name) driver.name = reinterpret_cast<decltype(driver.name)>(find(#name));
+#define TG_FIND(name) library.find(driver.name, #name);
   TG_OPENCL_CALLS(TG_FIND)
+  if (library.has("clGetKernelSubGroupInfo")) TG_FIND(clGetKernelSubGroupInfo)
 #undef TG_FIND
-  driver.clGetKernelSubGroupInfo = reinterpret_cast<decltype(driver.clGetKernelSubGroupInfo)>(
-      dlsym(library, "clGetKernelSubGroupInfo"));
-  pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
   return driver;
 }
 
 template <typename Handle>
 void release(cl_int (*Driver::*call)(Handle), Handle handle) {
-  if (!is_forked_child) (cl().*call)(handle);
+  if (!sdk::is_forked_from_driver()) (cl().*call)(handle);
 }
 
 }  // namespace
 
 const Driver& cl() {
-  if (is_forked_child) {
-    throw sdk::Failure(
-        TG_DEVICE_LOST,
-        "OpenCL was started before this process was forked; fork first, or start a new program");
-  }
+  sdk::require_no_fork("OpenCL");
   static const Driver driver = open_loader();
   return driver;
 }

@@ -15,7 +15,7 @@
   X(clCreateProgramWithSource) X(clBuildProgram) X(clGetProgramBuildInfo) X(clReleaseProgram) \
   X(clCreateKernel) X(clGetKernelWorkGroupInfo) X(clSetKernelArg) X(clReleaseKernel) \
   X(clEnqueueNDRangeKernel) X(clEnqueueWriteBuffer) X(clEnqueueReadBuffer) X(clEnqueueCopyBuffer) \
-  X(clEnqueueMarkerWithWaitList) X(clFlush) X(clFinish) X(clWaitForEvents) X(clGetEventInfo) \
+  X(clFlush) X(clFinish) X(clWaitForEvents) X(clGetEventInfo) \
   X(clGetEventProfilingInfo) X(clReleaseEvent)
 // clang-format on
 

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "catch.hpp"
+#include "os/linux_files.hpp"
 #include "rig.hpp"
 #include "temp_folder.hpp"
 #include "tg/sdk/entry.hpp"
@@ -220,22 +221,22 @@ TEST_CASE("a forked child has a working device") {
 TEST_CASE("a cgroup's limits, and its ancestors', bound cores and memory") {
   const test::TempFolder folder;
   const std::string root = folder.path();
-  const std::uint32_t unlimited = sdk::usable_cores(root);
+  constexpr std::uint64_t unlimited = 1 << 30;
   folder.write("proc/self/cgroup", "0::/outer/inner\n");
   folder.write("sys/fs/cgroup/outer/inner/cpu.max", "max 100000\n");
   folder.write("sys/fs/cgroup/outer/inner/memory.max", "max\n");
-  CHECK(sdk::usable_cores(root) == unlimited);
+  CHECK(os::cores_in_cgroup(unlimited, root) == unlimited);
   folder.write("sys/fs/cgroup/outer/cpu.max", "50000 100000\n");
   folder.write("sys/fs/cgroup/outer/memory.max", "1048576\n");
-  CHECK(sdk::usable_cores(root) == 1);
-  CHECK(sdk::usable_memory(root) == 1048576);
+  CHECK(os::cores_in_cgroup(unlimited, root) == 1);
+  CHECK(os::memory_in_cgroup(unlimited, root) == 1048576);
 
   folder.write("proc/self/cgroup", "4:cpu,cpuacct:/job\n3:memory:/job\n");
   folder.write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
   folder.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
-  CHECK(sdk::usable_cores(root) == unlimited);
+  CHECK(os::cores_in_cgroup(unlimited, root) == unlimited);
   folder.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "100000\n");
-  CHECK(sdk::usable_cores(root) == 1);
+  CHECK(os::cores_in_cgroup(unlimited, root) == 1);
 }
 
 }  // namespace tg::conformance

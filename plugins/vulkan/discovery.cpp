@@ -159,7 +159,7 @@ std::vector<Found> find_devices(const tg_request& request) {
 }
 
 void CloseDevice::operator()(VkDevice device) const {
-  if (!is_forked_child()) vk().vkDestroyDevice(device, nullptr);
+  if (!sdk::is_forked_from_driver()) vk().vkDestroyDevice(device, nullptr);
 }
 
 LogicalDevice open_logical_device(const Found& found) {

@@ -1,9 +1,5 @@
 #include "driver.hpp"
 
-#include <dlfcn.h>
-#include <pthread.h>
-
-#include <atomic>
 #include <string>
 
 #include "tg/sdk/entry.hpp"
@@ -11,17 +7,11 @@
 namespace tg::vulkan {
 namespace {
 
-std::atomic<bool> was_forked = false;
-
 Driver start_driver() {
-  void* library = dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
-  void* entry = library != nullptr ? dlsym(library, "vkGetInstanceProcAddr") : nullptr;
-  if (entry == nullptr) {
-    throw sdk::Failure(
-        TG_NO_DEVICE,
-        std::string(dlerror()) + "; install the Vulkan loader (libvulkan1 on Debian) and a driver");
-  }
-  Driver driver{.vkGetInstanceProcAddr = reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry)};
+  Driver driver;
+  sdk::DriverLibrary("libvulkan.so.1",
+                     "install the Vulkan loader (libvulkan1 on Debian) and a driver")
+      .find(driver.vkGetInstanceProcAddr, "vkGetInstanceProcAddr");
   const auto find = [&](const char* name) {
     if (const auto address = driver.vkGetInstanceProcAddr(driver.instance, name)) return address;
     throw sdk::Failure(TG_NO_DEVICE, std::string("the Vulkan loader lacks ") + name +
@@ -42,20 +32,13 @@ Driver start_driver() {
 #define TG_FIND(name) driver.name = reinterpret_cast<PFN_##name>(find(#name));
   TG_VULKAN_CALLS(TG_FIND)
 #undef TG_FIND
-  pthread_atfork(nullptr, nullptr, [] { was_forked = true; });
   return driver;
 }
 
 }  // namespace
 
-bool is_forked_child() { return was_forked; }
-
 const Driver& vk() {
-  if (was_forked) {
-    throw sdk::Failure(
-        TG_DEVICE_LOST,
-        "Vulkan was started before this process was forked; fork first, or start a new program");
-  }
+  sdk::require_no_fork("Vulkan");
   static const Driver driver = start_driver();
   return driver;
 }

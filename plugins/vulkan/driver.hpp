@@ -6,6 +6,8 @@
 
 #include <utility>
 
+#include "tg/sdk/driver_library.hpp"
+
 // clang-format off
 #define TG_VULKAN_CALLS(X) \
   X(vkEnumeratePhysicalDevices) X(vkGetPhysicalDeviceProperties) X(vkGetPhysicalDeviceProperties2) \
@@ -40,7 +42,6 @@ struct Driver {
 
 /// Throws if there is no loader or driver, or in a child that was forked after they started.
 const Driver& vk();
-bool is_forked_child();
 
 /// Throws a Failure that names the call and the code, unless that is VK_SUCCESS.
 void check(VkResult code, const char* call);
@@ -62,7 +63,8 @@ class Owned {
     return *this;
   }
   ~Owned() {
-    if (handle_ != VK_NULL_HANDLE && !is_forked_child()) (vk().*Destroy)(device_, handle_, nullptr);
+    if (handle_ != VK_NULL_HANDLE && !sdk::is_forked_from_driver())
+      (vk().*Destroy)(device_, handle_, nullptr);
   }
 
   const Handle& get() const { return handle_; }

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <type_traits>
 
+#include "tg/sdk/driver_library.hpp"
+
 // clang-format off
 #define TG_WEBGPU_CALLS(X) \
   X(wgpuAdapterGetInfo) X(wgpuAdapterGetLimits) X(wgpuAdapterHasFeature) \
@@ -39,12 +41,11 @@ struct Driver {
 
 /// Starts the driver on the first call. Throws if it is missing, and in a forked child.
 const Driver& gpu();
-bool is_forked_child();
 
 template <auto Release>
 struct Releaser {
   void operator()(auto* handle) const {
-    if (!is_forked_child()) (gpu().*Release)(handle);
+    if (!sdk::is_forked_from_driver()) (gpu().*Release)(handle);
   }
 };
 

@@ -40,6 +40,15 @@ function(tg_add_public_library name)
   endif()
 endfunction()
 
+# tg_use_utf8(PROGRAM): has Windows give it its arguments in UTF-8, as other systems do.
+function(tg_use_utf8 program)
+  if(MSVC)
+    target_sources(${program} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/platforms/utf8.manifest)
+  elseif(WIN32)
+    target_sources(${program} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/platforms/utf8.rc)
+  endif()
+endfunction()
+
 # How a run path names the folder of the file that has it.
 if(APPLE)
   set(TG_ORIGIN @loader_path)

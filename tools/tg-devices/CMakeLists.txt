@@ -5,6 +5,7 @@ find_package(nlohmann_json REQUIRED)
 add_executable(tg-devices main.cpp probe.cpp report.cpp)
 target_link_libraries(tg-devices PRIVATE tg::core tg_loader tg::plugin_sdk CLI11::CLI11 fmt::fmt
                                          nlohmann_json::nlohmann_json)
+tg_use_utf8(tg-devices)
 # It only waits for its children, and optimising its two libraries takes long.
 tg_optimise(0 tg-devices)
 

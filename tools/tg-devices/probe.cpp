@@ -1,18 +1,12 @@
 #include "probe.hpp"
 
 #include <fmt/format.h>
-#include <sys/resource.h>
-#ifdef __APPLE__
-#include <mach-o/dyld.h>
-#else
-#include <sys/prctl.h>
-#endif
 
-#include <csignal>
-#include <filesystem>
 #include <fstream>
 
 #include "loader/registry.hpp"
+#include "os/path.hpp"
+#include "os/process.hpp"
 #include "tg/creation.hpp"
 #include "tg/ops.hpp"
 #include "tg/runtime.hpp"
@@ -71,7 +65,7 @@ Json describe(const tg_target& target) {
 }
 
 void list_devices(const std::string& file, const std::string& wanted, const Tell& tell) {
-  const loader::Plugin plugin = loader::load_plugin(file);
+  const loader::Plugin plugin = loader::load_plugin(os::to_path(file));
   const tg_plugin& table = *plugin.entry(TG_ABI_MAJOR, TG_ABI_MINOR);
   tell({{"name", plugin.name},
         {"aliases", plugin.aliases},
@@ -101,7 +95,7 @@ void list_devices(const std::string& file, const std::string& wanted, const Tell
 
 void try_kernel(const std::string& file, const std::string& dev, const Tell& tell) {
   set_use_disk(false);  // A cached kernel would hide a broken compiler.
-  register_plugin(loader::load_plugin(file).entry);
+  register_plugin(loader::load_plugin(os::to_path(file)).entry);
   const Device device(dev);
   tell({{"opens", true}});
   const auto actual = (tensor({1.0, 2.0, 3.0, 4.0}, device) * 2 + 1).to_vector<float>();
@@ -115,13 +109,10 @@ void try_kernel(const std::string& file, const std::string& dev, const Tell& tel
 
 void answer(const std::string& question, const std::string& file, const std::string& dev,
             const std::string& answer_file) {
-#ifdef __linux__
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-#endif
-  const rlimit no_core_file{};
-  setrlimit(RLIMIT_CORE, &no_core_file);
+  os::die_with_parent();
+  os::leave_no_core_file();
   // Not stdout, which drivers write to as well.
-  std::ofstream out(answer_file);
+  std::ofstream out(os::to_path(answer_file), std::ios::binary);
   const Tell tell = [&](const Json& fields) { out << to_text(fields) << '\n' << std::flush; };
   try {
     if (question == "list") list_devices(file, dev, tell);
@@ -137,11 +128,7 @@ void answer(const std::string& question, const std::string& file, const std::str
 Json Prober::ask(const std::string& question, const std::string& file,
                  const std::string& dev) const {
   const sdk::ScratchFolder folder;
-#ifdef __APPLE__
-  const std::string self = _dyld_get_image_name(0);
-#else
-  const std::string self = std::filesystem::read_symlink("/proc/self/exe");
-#endif
+  const std::string self = os::to_utf8(loader::own_binary());
   const sdk::ProgramResult result = sdk::run_program(
       {self, std::string(child_flag), question, file, dev, folder.path() + "/answer"}, seconds_);
   Json fields = Json::object();

@@ -3,11 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <map>
 
 #include "loader/registry.hpp"
+#include "os/environment.hpp"
+#include "os/path.hpp"
 #include "tg/runtime.hpp"
 
 namespace tg::devices {
@@ -19,7 +20,7 @@ namespace fs = std::filesystem;
 std::vector<fs::path> files_for(const std::string& name) {
   std::vector<fs::path> files;
   for (const std::string& folder : plugin_folders()) {
-    std::ranges::copy(loader::plugin_files(folder), std::back_inserter(files));
+    std::ranges::copy(loader::plugin_files(os::to_path(folder)), std::back_inserter(files));
   }
   const std::string stem = "tg_" + loader::to_lower(name);
   std::ranges::stable_partition(files, [&](const fs::path& file) { return file.stem() == stem; });
@@ -42,8 +43,9 @@ Json list_plugins(const Prober& prober, const std::string& dev) {
   const std::string name = dev.empty() ? "" : loader::parse_dev(dev).name;
   Json plugins = Json::array();
   std::map<std::string, std::string> owners;
-  for (const fs::path& file : files_for(name)) {
-    Json plugin{{"path", file.string()}, {"devices", Json::array()}};
+  for (const fs::path& path : files_for(name)) {
+    const std::string file = os::to_utf8(path);
+    Json plugin{{"path", file}, {"devices", Json::array()}};
     plugin.update(prober.list(file, dev));
     if (!dev.empty() && answers_to(plugin, name)) return Json::array({plugin});
     if (plugin.contains("name")) {
@@ -58,12 +60,7 @@ Json list_plugins(const Prober& prober, const std::string& dev) {
   return plugins;
 }
 
-bool environment_names_device() {
-  return std::ranges::any_of(std::array{"TG_DEV", "DEV"}, [](const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr && *value != '\0';
-  });
-}
+bool environment_names_device() { return os::variable("TG_DEV") || os::variable("DEV"); }
 
 /// Unless the environment decides, the ranks do here: the core would start every driver in one
 /// process, and one that crashes would leave no answer.

@@ -12,7 +12,9 @@
 
 namespace tg::loader {
 
-/// The tg/ folder beside the library or program that holds this code.
+/// The library or program that holds this code, with links resolved.
+std::filesystem::path own_binary();
+/// The tg/ folder beside that.
 std::filesystem::path bundled_folder();
 /// The folder's files that are named as plugins are, in the order that they are loaded in.
 std::vector<std::filesystem::path> plugin_files(const std::filesystem::path& folder);

@@ -1,11 +1,9 @@
 #include "tg/sdk/driver_library.hpp"
 
-#include <dlfcn.h>
-#include <pthread.h>
-
 #include <atomic>
-#include <utility>
 
+#include "os/library.hpp"
+#include "os/process.hpp"
 #include "tg/sdk/entry.hpp"
 
 namespace tg::sdk {
@@ -18,22 +16,26 @@ std::atomic<bool> was_forked = false;
 DriverLibrary::DriverLibrary(const std::vector<std::string>& files, std::string remedy)
     : remedy_(std::move(remedy)) {
   std::string causes;
-  for (const int loaded_only : {RTLD_NOLOAD, 0}) {
+  for (const auto open : {os::loaded_library, os::load_library}) {
     for (auto file = files.begin(); file != files.end() && handle_ == nullptr; ++file) {
       file_ = *file;
-      handle_ = dlopen(file->c_str(), RTLD_NOW | RTLD_LOCAL | loaded_only);
-      if (handle_ == nullptr && loaded_only == 0) causes.append(dlerror()).append("; ");
+      try {
+        handle_ = open(file_);
+      } catch (const os::SystemError& error) {
+        causes.append(error.what()).append("; ");
+      }
     }
   }
   if (handle_ == nullptr) throw Failure(TG_NO_DEVICE, causes + remedy_);
-  [[maybe_unused]] static const int once =
-      pthread_atfork(nullptr, nullptr, [] { was_forked = true; });
+  [[maybe_unused]] static const bool is_watching = (os::on_fork([] { was_forked = true; }), true);
 }
 
-bool DriverLibrary::has(const char* name) const { return dlsym(handle_, name) != nullptr; }
+bool DriverLibrary::has(const char* name) const {
+  return os::find_symbol(handle_, name) != nullptr;
+}
 
 void* DriverLibrary::address(const char* name) const {
-  if (void* found = dlsym(handle_, name)) return found;
+  if (void* found = os::find_symbol(handle_, name)) return found;
   throw Failure(TG_NO_DEVICE, file_ + " lacks " + name + "; " + remedy_);
 }
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "tg/sdk/entry.hpp"
+#include "tg/sdk/queue.hpp"
 
 namespace tg::sdk {
 namespace {
@@ -79,9 +80,7 @@ void run(const tg_command& command) {
 std::span<std::byte> bytes_of(const tg_binding& binding) {
   if (binding.bytes == 0) return {};
   const std::span<std::byte> whole = own(binding.buffer)->bytes;
-  if (binding.offset > whole.size() || binding.bytes > whole.size() - binding.offset) {
-    throw Failure(TG_INVALID_ARGUMENT, "a binding reaches outside its buffer");
-  }
+  require_inside(binding, whole.size());
   return whole.subspan(binding.offset, binding.bytes);
 }
 
@@ -93,10 +92,8 @@ void require_arguments(const tg_command& dispatch, std::size_t bindings, std::si
 tg_ticket HostDevice::submit(const tg_command* commands, std::uint32_t count, bool timed) {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = timed ? Clock::now() : Clock::time_point{};
-  const auto* next = reinterpret_cast<const std::byte*>(commands);
-  for (; count > 0; --count, next += commands->size) {
-    run(*reinterpret_cast<const tg_command*>(next));
-  }
+  for (std::uint32_t position = 0; position < count; ++position)
+    run(nth_command(commands, position));
   if (timed) elapsed_nanoseconds_ = std::chrono::nanoseconds(Clock::now() - start).count();
   return ++latest_ticket_;
 }

@@ -1,45 +1,25 @@
 #include "tg/sdk/host_memory.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <atomic>
-#include <cstdlib>
+#include <new>
 
+#include "os/memory.hpp"
 #include "tg/sdk/entry.hpp"
 #include "tg/sdk/system.hpp"
 
 namespace tg::sdk {
 namespace {
 
-constexpr std::uint64_t huge_page = HostMemory::huge_page;
+constexpr std::align_val_t heap_alignment{HostMemory::alignment};
 /// From here on a block is mapped, so that freeing it gives the memory back to the system.
 constexpr std::uint64_t mapped_from = 256 << 10;
 
 std::atomic<std::uint64_t> live_bytes;
 
-void* map(std::uint64_t bytes) {
-  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  return start == MAP_FAILED ? nullptr : start;
-}
-
-void* map_huge_pages(std::uint64_t bytes) {
-  bytes = round_up(bytes, sysconf(_SC_PAGESIZE));
-  auto* const start = static_cast<std::byte*>(map(bytes + huge_page));
-  if (start == nullptr) return nullptr;
-  const std::uint64_t skipped = -reinterpret_cast<std::uintptr_t>(start) % huge_page;
-  if (skipped > 0) munmap(start, skipped);
-  munmap(start + skipped + bytes, huge_page - skipped);
-#ifdef MADV_HUGEPAGE
-  madvise(start + skipped, bytes, MADV_HUGEPAGE);
-#endif
-  return start + skipped;
-}
-
 void* allocate(std::uint64_t bytes) {
-  if (bytes >= huge_page) return map_huge_pages(bytes);
-  if (bytes >= mapped_from) return map(bytes);
-  return std::aligned_alloc(HostMemory::alignment, round_up(bytes, HostMemory::alignment));
+  if (bytes >= HostMemory::huge_page) return os::map_huge_pages(bytes, HostMemory::huge_page);
+  if (bytes >= mapped_from) return os::map_pages(bytes);
+  return ::operator new(round_up(bytes, HostMemory::alignment), heap_alignment, std::nothrow);
 }
 
 }  // namespace
@@ -59,9 +39,9 @@ HostMemory::HostMemory(std::uint64_t bytes) : size_(bytes) {
 
 HostMemory::~HostMemory() {
   if (size_ >= mapped_from) {
-    munmap(data_, size_);
+    os::unmap_pages(data_, size_);
   } else {
-    std::free(data_);
+    ::operator delete(data_, heap_alignment);
   }
   live_bytes -= size_;
 }

@@ -50,6 +50,15 @@ TEST_CASE_METHOD(Layered, "groups have threads on request, and an unknown ARCH i
   CHECK_THROWS_WITH(Device("CL::gfx90a"), ContainsSubstring("'groups', not 'gfx90a'"));
 }
 
+TEST_CASE_METHOD(Layered, "a device need not answer a deprecated question, but must the others") {
+  constexpr unsigned host_unified_memory = 0x1035, max_compute_units = 0x1002;
+  shutdown();
+  faults.refused_question = max_compute_units;
+  CHECK_THROWS_WITH(Device("CL"), ContainsSubstring("cannot be described: clGetDeviceInfo"));
+  faults.refused_question = host_unified_memory;
+  CHECK(tensor({1.0, 2.0}, Device("CL")).neg().to_vector<float>() == Floats{-1, -2});
+}
+
 TEST_CASE("an operator's own OpenCL C runs, with threads even on a processor") {
   const char* source = R"(
       kernel void offset(global const float* x, global float* y, ulong n) {

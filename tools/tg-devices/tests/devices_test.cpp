@@ -130,4 +130,5 @@ TEST_CASE("a DEV reaches the plugin whole, and a wrong argument is refused") {
     CHECK(!machine.run(2, {wrong}).empty());
   }
   CHECK_THAT(machine.run(0, {"--help"}), ContainsSubstring("--json"));
+  CHECK_THAT(machine.run(0, {"--version"}), ContainsSubstring("tg-devices 1."));
 }

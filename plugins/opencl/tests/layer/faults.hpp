@@ -8,6 +8,8 @@ namespace tg::test {
 struct OpenClFaults {
   /// Each command ends with an error.
   bool commands_fail = false;
+  /// A cl_device_info that the driver does not know.
+  unsigned refused_question = 0;
   /// Of any kernel's group. Zero for no limit.
   std::size_t most_threads = 0;
   /// Of the groups that were dispatched.

@@ -27,6 +27,12 @@ cl_int event_info(cl_event event, cl_event_info name, std::size_t size, void* va
   return below->clWaitForEvents(1, &event);
 }
 
+cl_int device_info(cl_device_id device, cl_device_info name, std::size_t size, void* value,
+                   std::size_t* written) {
+  if (name == faults.refused_question) return CL_INVALID_VALUE;
+  return below->clGetDeviceInfo(device, name, size, value, written);
+}
+
 cl_int group_info(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info name,
                   std::size_t size, void* value, std::size_t* written) {
   const cl_int code = below->clGetKernelWorkGroupInfo(kernel, device, name, size, value, written);
@@ -64,6 +70,7 @@ cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch* target, cl_uint* own_
   static cl_icd_dispatch table{};
   below = target;
   table.clWaitForEvents = wait_for_events;
+  table.clGetDeviceInfo = device_info;
   table.clGetEventInfo = event_info;
   table.clGetKernelWorkGroupInfo = group_info;
   table.clEnqueueNDRangeKernel = dispatch;

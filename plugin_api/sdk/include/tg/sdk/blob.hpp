@@ -1,6 +1,7 @@
 // Plain data to bytes and back, for blobs that a plugin reads back itself.
 #pragma once
 
+#include <cstdint>
 #include <cstring>
 #include <string>
 #include <string_view>
@@ -26,6 +27,7 @@ inline std::string_view bytes_at(std::string_view blob, std::uint64_t offset, st
 }
 
 template <typename Plain>
+  requires std::is_trivially_copyable_v<Plain>
 Plain read_at(std::string_view blob, std::uint64_t offset) {
   Plain value;
   const std::string_view bytes = bytes_at(blob, offset, sizeof value);

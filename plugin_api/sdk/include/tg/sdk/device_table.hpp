@@ -2,10 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <cstring>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 #include "tg/sdk/entry.hpp"
 
@@ -66,8 +68,8 @@ class DeviceTable {
                           .load = guarded<load>,
                           .unload = unload,
                           .submit = guarded<submit>,
-                          .wait = wait,
-                          .elapsed = guarded<elapsed>};
+                          .wait = wait};
+    if constexpr (requires { &Device::elapsed_nanoseconds; }) slots.elapsed = guarded<elapsed>;
     if constexpr (requires { &Device::create_graph; }) {
       slots.graph_create = guarded<create_graph>;
       slots.graph_launch = guarded<launch_graph>;

@@ -2,17 +2,19 @@
 #pragma once
 
 #include <algorithm>
+#include <string>
+#include <vector>
 
 #include "tg/sdk/entry.hpp"
 
 namespace tg::sdk {
 
-/// Returns the devices, of which there is at least one. Each has an `obstacle`, which is empty if
-/// it would open. If none would, it throws the first.
+/// Returns the devices. Each has an `obstacle`, which is empty if it would open. If none would, it
+/// throws the first.
 template <typename Found>
 std::vector<Found> with_one_that_opens(std::vector<Found> found) {
-  if (std::ranges::none_of(found, &std::string::empty, &Found::obstacle))
-    throw Failure(TG_NO_DEVICE, found.front().obstacle);
+  if (std::ranges::none_of(found, [](const Found& each) { return each.obstacle.empty(); }))
+    throw Failure(TG_NO_DEVICE, found.empty() ? "there is no device" : found.front().obstacle);
   return found;
 }
 

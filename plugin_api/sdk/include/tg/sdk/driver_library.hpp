@@ -3,6 +3,8 @@
 
 #include <memory>
 #include <string>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace tg::sdk {
@@ -19,7 +21,8 @@ struct DriverCall<Check, Result(Args...)> {
   void operator()(Args... args) const { Check(unchecked(args...), name); }
 };
 
-/// It is never closed. Failures are TG_NO_DEVICE, and end with the remedy.
+/// It is never closed, nor looked for in the working directory. Failures are TG_NO_DEVICE, and end
+/// with the remedy.
 class DriverLibrary {
  public:
   DriverLibrary(std::string file, std::string remedy)

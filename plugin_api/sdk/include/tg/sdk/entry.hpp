@@ -27,13 +27,6 @@ inline void write(const tg_sink* sink, std::string_view bytes) {
   if (sink != nullptr) sink->write(sink->context, bytes.data(), bytes.size());
 }
 
-/// A sink that appends to `text`.
-inline tg_sink string_sink(std::string& text) {
-  return {&text, [](void* context, const void* data, std::uint64_t size) {
-            static_cast<std::string*>(context)->append(static_cast<const char*>(data), size);
-          }};
-}
-
 /// Writes the cause of the exception that is being handled, and returns its code.
 tg_status report_exception(const tg_sink* error) noexcept;
 

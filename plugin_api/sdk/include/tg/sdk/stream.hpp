@@ -1,7 +1,12 @@
 // The launcher of a driver with streams, events and graphs, as CUDA and HIP have.
 #pragma once
 
+#include <array>
+#include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <memory>
+#include <vector>
 
 #include "tg/sdk/addresses.hpp"
 #include "tg/sdk/queue.hpp"

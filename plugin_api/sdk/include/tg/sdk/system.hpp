@@ -1,18 +1,14 @@
-// How much of the host this process may use. `root` stands for the file system's root.
+// How much of the host this process may use.
 #pragma once
 
 #include <cstdint>
-#include <string>
 
 namespace tg::sdk {
 
 /// The processors in the affinity mask, or fewer under a cgroup's quota. At least 1.
-std::uint32_t usable_cores(const std::string& root = "");
+std::uint32_t usable_cores();
 
-/// The bytes of physical memory, or fewer under a cgroup's limit.
-std::uint64_t usable_memory(const std::string& root = "");
-
-/// Empty if the file cannot be read.
-std::string first_line(const std::string& path);
+/// The bytes of physical memory, or fewer under the limit of a cgroup or a Windows job.
+std::uint64_t usable_memory();
 
 }  // namespace tg::sdk

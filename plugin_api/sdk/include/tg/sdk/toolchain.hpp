@@ -1,6 +1,8 @@
-// Running a compiler that is a program of its own, and loading what it built for the host.
+// Running a compiler that is a program of its own, and loading what it built for the host. Paths
+// and arguments are UTF-8.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,10 +10,11 @@
 namespace tg::sdk {
 
 /// The absolute path of a program, which is looked for in PATH unless its name has a slash.
-/// Empty if there is none. Relative entries of PATH are passed over.
+/// Empty if there is none. Relative entries of PATH are passed over. On Windows it is a .exe file.
 std::string find_program(const std::string& name);
 
-/// A new, private folder under TMPDIR, which goes with its files at the end of the scope.
+/// A new, private folder under TMPDIR (TMP on Windows), which goes with its files at the end of the
+/// scope.
 class ScratchFolder {
  public:
   ScratchFolder();
@@ -30,7 +33,7 @@ class ScratchFolder {
 };
 
 struct ProgramResult {
-  /// Empty after exit status 0. Else such as "crashed (Segmentation fault)".
+  /// Empty after exit status 0. Else words for people, such as "crashed (Segmentation fault)".
   std::string failure;
   /// The first 64 KiB of stdout and stderr together.
   std::string output;
@@ -63,6 +66,8 @@ class SharedObject {
  private:
   void* address(const char* name) const;
 
+  /// Windows removes no file that is loaded.
+  std::optional<ScratchFolder> folder_;
   void* handle_ = nullptr;
 };
 

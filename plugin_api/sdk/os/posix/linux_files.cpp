@@ -1,16 +1,12 @@
-#include "tg/sdk/system.hpp"
-
-#include <sched.h>
-#include <unistd.h>
+#include "os/linux_files.hpp"
 
 #include <algorithm>
 #include <charconv>
 #include <fstream>
-#include <thread>
 
 #include "tg/sdk/entry.hpp"
 
-namespace tg::sdk {
+namespace tg::os {
 namespace {
 
 /// 0 for what is not a positive number, such as "max" and "-1", which both mean no limit.
@@ -30,24 +26,16 @@ std::vector<std::string> cgroup_folders(const std::string& root, const std::stri
     const std::size_t first = line.find(':');
     const std::size_t second = line.find(':', first + 1);
     if (second == std::string::npos) continue;
-    const auto controllers = split(line.substr(first + 1, second - first - 1));
+    const auto controllers = sdk::split(line.substr(first + 1, second - first - 1));
     if (!controllers.empty() && std::ranges::count(controllers, controller) == 0) continue;
     std::string folder = root + "/sys/fs/cgroup/";
     if (!controllers.empty()) folder.append(controller).append("/");
     folders.push_back(folder);
-    for (const std::string& part : split(line.substr(second + 1), '/')) {
+    for (const std::string& part : sdk::split(line.substr(second + 1), '/')) {
       folders.push_back(folder.append(part).append("/"));
     }
   }
   return folders;
-}
-
-std::uint64_t cores_in_affinity_mask() {
-#ifdef __linux__
-  cpu_set_t mask;
-  if (sched_getaffinity(0, sizeof mask, &mask) == 0) return CPU_COUNT(&mask);
-#endif
-  return std::max(std::thread::hardware_concurrency(), 1U);
 }
 
 }  // namespace
@@ -58,28 +46,26 @@ std::string first_line(const std::string& path) {
   return line;
 }
 
-std::uint32_t usable_cores(const std::string& root) {
-  std::uint64_t cores = cores_in_affinity_mask();
+std::uint64_t cores_in_cgroup(std::uint64_t most, const std::string& root) {
   const auto limit = [&](std::uint64_t quota, std::uint64_t period) {
-    if (quota > 0 && period > 0) cores = std::min(cores, (quota + period - 1) / period);
+    if (quota > 0 && period > 0) most = std::min(most, (quota + period - 1) / period);
   };
   for (const std::string& folder : cgroup_folders(root, "cpu")) {
-    const auto fields = split(first_line(folder + "cpu.max"), ' ');
+    const auto fields = sdk::split(first_line(folder + "cpu.max"), ' ');
     if (fields.size() == 2) limit(number(fields[0]), number(fields[1]));
     limit(number(first_line(folder + "cpu.cfs_quota_us")),
           number(first_line(folder + "cpu.cfs_period_us")));
   }
-  return static_cast<std::uint32_t>(cores);
+  return most;
 }
 
-std::uint64_t usable_memory(const std::string& root) {
-  auto bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+std::uint64_t memory_in_cgroup(std::uint64_t most, const std::string& root) {
   for (const std::string& folder : cgroup_folders(root, "memory")) {
     for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
-      if (const auto limit = number(first_line(folder + file))) bytes = std::min(bytes, limit);
+      if (const auto limit = number(first_line(folder + file))) most = std::min(most, limit);
     }
   }
-  return bytes;
+  return most;
 }
 
-}  // namespace tg::sdk
+}  // namespace tg::os
