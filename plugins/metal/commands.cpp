@@ -1,5 +1,6 @@
 #include "commands.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -9,6 +10,9 @@
 
 namespace tg::metal {
 namespace {
+
+/// A blit of 4 GiB is known to fail with no error.
+constexpr std::uint64_t longest_blit = std::uint64_t{1} << 30;
 
 const tg_buffer& buffer_of(const tg_binding& binding) {
   sdk::require_inside(binding, binding.buffer->bytes);
@@ -50,8 +54,11 @@ void Recording::add(const tg_command& command) {
   }
   if (computes) return add_dispatch(command);
   const tg_binding &from = command.bindings[0], &to = command.bindings[1];
-  api::copy(encoder_, buffer_of(from).object.get(), from.offset, buffer_of(to).object.get(),
-            to.offset, from.bytes);
+  for (std::uint64_t done = 0; done < from.bytes; done += longest_blit) {
+    api::copy(encoder_, buffer_of(from).object.get(), from.offset + done,
+              buffer_of(to).object.get(), to.offset + done,
+              std::min(from.bytes - done, longest_blit));
+  }
 }
 
 void Recording::add_dispatch(const tg_command& dispatch) {

@@ -5,7 +5,7 @@
 
 namespace tg::metal {
 
-const sdk::Dialect& dialect();
+sdk::Dialect dialect();
 
 /// Of every GPU from the family Apple7 on. A `max_buffer_bytes` of 0 is no limit.
 tg_target target_of(const tg_request& request, std::uint64_t max_buffer_bytes);

@@ -68,7 +68,9 @@ std::vector<sdk::Rule> vector_rules() {
   return rules;
 }
 
-sdk::Dialect make_dialect() {
+}  // namespace
+
+sdk::Dialect dialect() {
   sdk::Dialect dialect = sdk::c_dialect();
   dialect.types = {"uchar", "uchar", "char", "ushort", "short", "uint", "int",
                    "ulong", "long",  "half", "bfloat", "float", ""};
@@ -83,14 +85,6 @@ sdk::Dialect make_dialect() {
     dialect.vectors.types[dtype] = dialect.types[dtype] + "{lanes}";
   dialect.fragment_types.fill("simdgroup_matrix<{element}, 8, 8>");
   return dialect;
-}
-
-}  // namespace
-
-const sdk::Dialect& dialect() {
-  // Never destroyed: a kernel may be compiled from the destructor of a global.
-  static const sdk::Dialect& msl = *new sdk::Dialect(make_dialect());
-  return msl;
 }
 
 }  // namespace tg::metal

@@ -23,7 +23,7 @@ struct Signature {
   std::uint32_t descriptors() const { return bindings + (binds_scalars() ? 1 : 0); }
 };
 
-const sdk::Dialect& dialect();
+sdk::Dialect dialect();
 /// Whether this build's glslang knows KHR cooperative matrices.
 bool compiles_matrices();
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tg/sdk/entry.hpp"
+#include "tg/sdk/queue.hpp"
 
 namespace tg::vulkan {
 namespace {
@@ -12,9 +13,7 @@ constexpr std::size_t most_pending_batches = 256;
 
 std::vector<const tg_command*> listed(const tg_command* commands, std::uint32_t count) {
   std::vector<const tg_command*> list;
-  const auto* next = reinterpret_cast<const std::byte*>(commands);
-  for (std::uint32_t i = 0; i < count; ++i, next += commands->size)
-    list.push_back(reinterpret_cast<const tg_command*>(next));
+  for (std::uint32_t i = 0; i < count; ++i) list.push_back(&sdk::nth_command(commands, i));
   return list;
 }
 

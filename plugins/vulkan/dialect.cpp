@@ -1,4 +1,7 @@
 // GLSL with explicit arithmetic types. Its integers wrap. In memory a Bool is a uint8_t.
+#include <algorithm>
+#include <iterator>
+
 #include "compiler.hpp"
 
 namespace tg::vulkan {
@@ -11,6 +14,12 @@ constexpr std::uint64_t any = sdk::all_dtypes, floats = sdk::float_dtypes,
                         f32 = dtype_set(TG_F32), f64 = dtype_set(TG_F64);
 constexpr sdk::Place value = sdk::Place::Value, statement = sdk::Place::Statement,
                      global = sdk::Place::Global;
+
+/// Arrays, variables, control and comparisons.
+bool is_as_in_c(const sdk::Rule& rule) {
+  return (rule.op >= TG_OP_PRIVATE && rule.op <= TG_OP_END) || sdk::is_comparison(rule.op) ||
+         rule.op == TG_OP_SELECT;
+}
 
 std::vector<sdk::Rule> glsl_rules() {
   // Lavapipe takes NaN times a constant zero for zero, so zero comes from where it cannot see.
@@ -52,19 +61,10 @@ std::vector<sdk::Rule> glsl_rules() {
        sdk::read_only_buffers},
       {TG_OP_SHARED, any, "shared {type} {self}[{imm}];", global},
       {TG_OP_SHARED, boolean, "shared uint8_t {self}[{imm}];", global},
-      {TG_OP_PRIVATE, any, "{type} {self}[{imm}];", statement},
       {TG_OP_PRIVATE, boolean, "uint8_t {self}[{imm}];", statement},
-      {TG_OP_LOAD, any, "{a}[{b}]"},
       {TG_OP_LOAD, boolean, "uint({a}[{b}]) != 0u"},
-      {TG_OP_STORE, any, "{a}[{b}] = {c};", statement},
       {TG_OP_STORE, boolean, "{a}[{b}] = uint8_t({c} ? 1u : 0u);", statement},
 
-      {TG_OP_VAR, any, "{type} {self} = {a};", statement},
-      {TG_OP_GET, any, "{a}"},
-      {TG_OP_SET, any, "{a} = {b};", statement},
-      {TG_OP_LOOP, any, "for ({type} {self} = {a}; {self} < {b}; {self} += {imm}) {", statement},
-      {TG_OP_IF, any, "if ({a}) {", statement},
-      {TG_OP_END, any, "}", statement},
       {TG_OP_BARRIER, any, "barrier();", statement},
 
       {TG_OP_CAST, any, "{type}({a})"},
@@ -121,12 +121,6 @@ std::vector<sdk::Rule> glsl_rules() {
       {TG_OP_XOR, boolean, "{a} != {b}"},
       {TG_OP_SHL, integers, "{a} << (uint({b}) & ({bits}u - 1u))"},
       {TG_OP_SHR, integers, "{a} >> (uint({b}) & ({bits}u - 1u))"},
-
-      {TG_OP_EQ, any, "{a} == {b}"},
-      {TG_OP_NE, any, "{a} != {b}"},
-      {TG_OP_LT, any, "{a} < {b}"},
-      {TG_OP_LE, any, "{a} <= {b}"},
-      {TG_OP_SELECT, any, "{a} ? {b} : {c}"},
   };
 }
 
@@ -164,27 +158,23 @@ sdk::Vectors loaded_vectors() {
                      sdk::read_only_buffers, true}}};
 }
 
-sdk::Dialect make_dialect() {
+}  // namespace
+
+sdk::Dialect dialect() {
   sdk::Dialect dialect{
       .types = {"bool", "uint8_t", "int8_t", "uint16_t", "int16_t", "uint", "int", "uint64_t",
                 "int64_t", "float16_t", "", "float", "double"},
       .definition = "{type} {self} = {value};",
-      .rules = glsl_rules(),
       .widened = f16,
       .vectors = loaded_vectors(),
       .fragment_types = {
           "coopmat<{element}, gl_ScopeSubgroup, {m}, {k}, gl_MatrixUseA>",
           "coopmat<{element}, gl_ScopeSubgroup, {k}, {n}, gl_MatrixUseB>",
           "coopmat<{element}, gl_ScopeSubgroup, {m}, {n}, gl_MatrixUseAccumulator>"}};
-  for (sdk::Rule& rule : subgroup_rules()) dialect.rules.push_back(std::move(rule));
-  return dialect;
-}
-
-}  // namespace
-
-const sdk::Dialect& dialect() {
-  // Never destroyed: a kernel may be compiled from the destructor of a global.
-  static const sdk::Dialect& dialect = *new sdk::Dialect(make_dialect());
+  const auto end = std::back_inserter(dialect.rules);
+  std::ranges::copy_if(sdk::c_dialect().rules, end, is_as_in_c);
+  std::ranges::move(glsl_rules(), end);
+  std::ranges::move(subgroup_rules(), end);
   return dialect;
 }
 

@@ -5,6 +5,7 @@
 
 #include "compiler.hpp"
 #include "matrices.hpp"
+#include "memory.hpp"
 #include "target.hpp"
 #include "tg/sdk/entry.hpp"
 
@@ -67,6 +68,19 @@ void add_float_types(Traits& traits, const VkPhysicalDeviceVulkan12Properties& m
       more.denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
 }
 
+/// A driver may bind a longer range than it can allocate, or make a buffer of.
+std::uint64_t largest_block(VkPhysicalDevice device, std::uint32_t version,
+                            const VkPhysicalDeviceVulkan11Properties& properties) {
+  if (version < VK_API_VERSION_1_3) return properties.maxMemoryAllocationSize;
+  VkPhysicalDeviceMaintenance4Properties buffers{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES};
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it in
+  VkPhysicalDeviceProperties2 all{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                                  .pNext = &buffers};
+  vk().vkGetPhysicalDeviceProperties2(device, &all);
+  return std::min(properties.maxMemoryAllocationSize, buffers.maxBufferSize);
+}
+
 /// Fills in `found`, or returns why tg cannot use the device.
 std::string examine(Found& found) {
   // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it in
@@ -113,6 +127,10 @@ std::string examine(Found& found) {
 
   Traits traits{.limits = properties.limits,
                 .subgroup_size = subgroup_size_of(properties.limits, subgroups, features)};
+  traits.limits.maxStorageBufferRange = static_cast<std::uint32_t>(std::min<std::uint64_t>(
+      properties.limits.maxStorageBufferRange,
+      largest_block(found.id, properties.apiVersion, subgroups) / alignment * alignment));
+  found.most_allocations = properties.limits.maxMemoryAllocationCount;
   if (found.rank == TG_RANK_EMULATED) {
     traits.cores = 4;
     traits.registers = 32;
@@ -138,6 +156,7 @@ std::vector<Found> find_devices(const tg_request& request) {
   if (count > 0)
     check(vk().vkEnumeratePhysicalDevices(vk().instance, &count, devices.data()),
           "vkEnumeratePhysicalDevices");
+  devices.resize(count);  // A layer may hide some on the second call.
   std::vector<Found> usable;
   std::string reasons;
   for (VkPhysicalDevice device : devices) {

@@ -16,6 +16,7 @@ struct Found {
   std::uint32_t rank = 0;
   /// Of the largest heap on the device.
   std::uint64_t memory_bytes = 0;
+  std::uint32_t most_allocations = 0;
   std::uint32_t queue_family = 0;
   /// Zero where the queue has no timestamps.
   std::uint32_t timestamp_bits = 0;

@@ -54,6 +54,9 @@ void check(VkResult code, const char* call) {
       return refuse(TG_OUT_OF_MEMORY, ": the device is out of memory");
     case VK_ERROR_OUT_OF_HOST_MEMORY:
       return refuse(TG_OUT_OF_MEMORY, ": the host is out of memory");
+    case VK_ERROR_TOO_MANY_OBJECTS:
+    case VK_ERROR_MEMORY_MAP_FAILED:
+      return refuse(TG_OUT_OF_MEMORY, ": the driver has no more allocations or addresses");
     case VK_ERROR_DEVICE_LOST: return refuse(TG_DEVICE_LOST, "");
     default: return refuse(TG_ERROR, "");
   }

@@ -53,11 +53,11 @@ Block::Block(const Found& found, VkDevice device, std::uint64_t bytes, Kind kind
 
 tg_buffer* Heap::allocate(std::uint64_t bytes) {
   if (bytes > found_.target.max_binding_bytes) {
-    throw sdk::Failure(
-        TG_OUT_OF_MEMORY,
-        std::to_string(bytes) +
-            " bytes are wanted, but the device's maxStorageBufferRange allows a tensor only " +
-            std::to_string(found_.target.max_binding_bytes));
+    throw sdk::Failure(TG_OUT_OF_MEMORY, std::to_string(bytes) +
+                                             " bytes are wanted, but the device's "
+                                             "maxStorageBufferRange or largest allocation allows "
+                                             "a tensor only " +
+                                             std::to_string(found_.target.max_binding_bytes));
   }
   const std::uint64_t size = aligned(bytes);
   for (auto arena = arenas_.begin();; ++arena) {
@@ -68,6 +68,11 @@ tg_buffer* Heap::allocate(std::uint64_t bytes) {
                            std::to_string(bytes) + " bytes are wanted, but " +
                                std::to_string(reserved_bytes_) + " of the device's " +
                                std::to_string(found_.memory_bytes) + " are taken");
+      }
+      // The rest are for staging.
+      if (arenas_.size() >= found_.most_allocations - found_.most_allocations / 4) {
+        throw sdk::Failure(TG_OUT_OF_MEMORY, "the device's maxMemoryAllocationCount is only " +
+                                                 std::to_string(found_.most_allocations));
       }
       arena = arenas_.insert(
           arena,

@@ -24,7 +24,7 @@ struct Signature {
   std::uint32_t scalar_bytes() const { return (scalars + 1) / 2 * 16; }
 };
 
-const sdk::Dialect& dialect();
+sdk::Dialect dialect();
 void compile(const tg_target* target, const tg_kernel* kernel, const tg_compile_output* output);
 
 }  // namespace tg::webgpu

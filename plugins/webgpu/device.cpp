@@ -8,6 +8,7 @@
 
 #include "tg/sdk/blob.hpp"
 #include "tg/sdk/host_device.hpp"
+#include "tg/sdk/queue.hpp"
 
 namespace tg::webgpu {
 namespace {
@@ -118,9 +119,7 @@ tg_ticket Device::submit(const tg_command* commands, std::uint32_t count, bool t
   timed = timed && connection_.has_timestamps();
   try {
     if (timed) recorder_.start_timer();
-    const auto* next = reinterpret_cast<const std::byte*>(commands);
-    for (std::uint32_t i = 0; i < count; ++i, next += commands->size)
-      record(*reinterpret_cast<const tg_command*>(next), lock);
+    for (std::uint32_t i = 0; i < count; ++i) record(sdk::nth_command(commands, i), lock);
     if (timed) download(recorder_.stop_timer(), ticks_.data());
     return send();
   } catch (...) {

@@ -118,14 +118,11 @@ std::vector<sdk::Rule> wgsl_rules() {
 
 }  // namespace
 
-const sdk::Dialect& dialect() {
-  // Never destroyed: a kernel may be compiled from the destructor of a global.
-  static const sdk::Dialect& dialect =
-      *new sdk::Dialect{.types = {"bool", "", "", "", "", "u32", "i32", "", "", "", "", "f32", ""},
-                        .frame = wgsl_frame,
-                        .definition = "let {self} = {value};",
-                        .rules = wgsl_rules()};
-  return dialect;
+sdk::Dialect dialect() {
+  return {.types = {"bool", "", "", "", "", "u32", "i32", "", "", "", "", "f32", ""},
+          .frame = wgsl_frame,
+          .definition = "let {self} = {value};",
+          .rules = wgsl_rules()};
 }
 
 }  // namespace tg::webgpu

@@ -57,6 +57,22 @@ TEST_CASE_METHOD(Intercepted, "a replay records only the part whose arguments ar
   round(7.5);
 }
 
+TEST_CASE_METHOD(Intercepted, "a tensor is no larger than the device's allocations and buffers") {
+  constexpr std::int64_t most = 64 << 20;
+  SECTION("allocations") { faults.largest_allocation = most + 4; }
+  SECTION("buffers") { faults.largest_buffer = most + 252; }
+  CHECK(Device("VK").impl().driver.info().target.max_binding_bytes == most);
+}
+
+TEST_CASE_METHOD(Intercepted, "a device with no more allocations is out of memory") {
+  faults.most_allocations = 4;
+  runtime::Driver& driver = Device("VK").impl().driver;
+  constexpr std::uint64_t bytes = 16 << 20;
+  const std::array buffers{driver.allocate(bytes), driver.allocate(bytes), driver.allocate(bytes)};
+  CHECK_THROWS_AS(driver.allocate(bytes), OutOfMemory);
+  for (tg_buffer* buffer : buffers) driver.free(buffer);
+}
+
 #if TG_HAS_MATRICES
 TEST_CASE_METHOD(Intercepted, "a Target has the device's float16 matrices for a subgroup") {
   faults.lists_matrices = true;

@@ -1,6 +1,8 @@
 // A libvulkan.so.1 that passes calls on to the installed one, and changes answers on request.
 #pragma once
 
+#include <cstdint>
+
 namespace tg::test {
 
 struct VulkanFaults {
@@ -10,6 +12,9 @@ struct VulkanFaults {
   bool loses_submissions = false;
   /// The device lists cooperative matrices, though it could run none.
   bool lists_matrices = false;
+  /// Where not 0, these replace the driver's limits.
+  std::uint64_t largest_allocation = 0, largest_buffer = 0;
+  std::uint32_t most_allocations = 0;
 
   bool matrices_were_enabled = false;
   int recordings = 0;

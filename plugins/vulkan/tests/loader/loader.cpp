@@ -46,6 +46,22 @@ VkResult submit(VkQueue queue, std::uint32_t count, const VkSubmitInfo* batches,
   return TG_INSTALLED(vkQueueSubmit)(queue, count, batches, fence);
 }
 
+void read_properties(VkPhysicalDevice device, VkPhysicalDeviceProperties2* all) {
+  TG_INSTALLED(vkGetPhysicalDeviceProperties2)(device, all);
+  const auto lower = [](auto& limit, auto fault) { limit = fault != 0 ? fault : limit; };
+  lower(all->properties.limits.maxMemoryAllocationCount, faults.most_allocations);
+  for (auto* link = static_cast<VkBaseOutStructure*>(all->pNext); link != nullptr;
+       link = link->pNext) {
+    if (link->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES) {
+      lower(reinterpret_cast<VkPhysicalDeviceVulkan11Properties*>(link)->maxMemoryAllocationSize,
+            faults.largest_allocation);
+    } else if (link->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES) {
+      lower(reinterpret_cast<VkPhysicalDeviceMaintenance4Properties*>(link)->maxBufferSize,
+            faults.largest_buffer);
+    }
+  }
+}
+
 PFN_vkVoidFunction find_for_device(VkDevice device, const char* name);
 
 #ifdef VK_KHR_cooperative_matrix
@@ -106,6 +122,7 @@ PFN_vkVoidFunction own_or(PFN_vkVoidFunction theirs, const char* name) {
   const std::map<std::string_view, PFN_vkVoidFunction> own{
       {"vkWaitSemaphores", erased(wait)},
       {"vkGetSemaphoreCounterValue", erased(read_counter)},
+      {"vkGetPhysicalDeviceProperties2", erased(read_properties)},
       {"vkQueueSubmit", erased(submit)},
       {"vkGetDeviceProcAddr", erased(find_for_device)},
       {"vkBeginCommandBuffer", erased(begin)},
