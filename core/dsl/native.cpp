@@ -82,7 +82,7 @@ lower::Plan plan_of(const NativeKernel& kernel, const NativeKernel::Launch& laun
 }
 
 void check_launch(const lower::Step& step, const tg_target& target) {
-  ir::verify(step.kernel, target);
+  ir::verify_source_signature(step.kernel, target);
   for (int axis = 0; axis < 3; ++axis) {
     if (step.grid[axis] == 0 ||
         (target.max_grid[axis] != 0 && step.grid[axis] > target.max_grid[axis])) {

@@ -153,7 +153,7 @@ class Program::State {
     if (runtime::Executable* known = open.plans.find(key, true)) return *known;
     std::vector<runtime::ProgramRef> programs;
     for (const lower::Step& step : file.plan.steps)
-      programs.push_back(open.programs.adopt(step.kernel, file.blobs[programs.size()]));
+      programs.push_back(open.programs.adopt(step, file.blobs[programs.size()]));
     open.plans.insert(key, true,
                       std::make_unique<runtime::Executable>(open, file.plan, std::move(programs)));
     return *open.plans.find(key, true);

@@ -26,6 +26,8 @@ bool is_kernel_name(const std::string& name);
 
 /// Throws an Error that names the first instruction that breaks tg/kernel.h or exceeds the target.
 void verify(const Kernel& kernel, const tg_target& target);
+/// Likewise for a kernel that a user wrote in a vendor's language, of which tg sees no instruction.
+void verify_source_signature(const Kernel& signature, const tg_target& target);
 
 inline std::string to_text(const Kernel& kernel) { return sdk::to_text(kernel.view()); }
 

@@ -49,7 +49,7 @@ class Verifier {
       : kernel_(kernel), target_(target), in_scope_(kernel.insts.size()) {}
 
   void run() {
-    check_signature();
+    check_signature(true);
     for (position_ = 0; position_ < kernel_.insts.size(); ++position_) {
       check_shape();
       check_meaning();
@@ -59,6 +59,30 @@ class Verifier {
     }
     require(blocks_.empty(), "a block is never closed");
     if (kernel_.form == TG_KERNEL_STRUCTURED) check_stores();
+  }
+
+  void check_signature(bool judges_group) const {
+    require(is_kernel_name(kernel_.name),
+            "its name is not a C identifier of at most 63 characters");
+    require(within(kernel_.binding_access.size(), target_.max_bindings),
+            "it has more bindings than the target allows");
+    require(within(kernel_.scalar_count, target_.max_scalars),
+            "it has more scalars than the target allows");
+    for (const std::uint32_t access : kernel_.binding_access) {
+      require(access != 0 && access <= (TG_READ | TG_WRITE), "a binding's access is unknown");
+    }
+    require(kernel_.form <= TG_KERNEL_STRUCTURED, "its form is unknown");
+    std::uint64_t invocations = 1;
+    for (int axis = 0; axis < 3; ++axis) {
+      const std::uint32_t size = kernel_.group_size[axis];
+      invocations *= size;
+      const bool fits = within(size, target_.max_group_size[axis]) &&
+                        within(invocations, target_.max_group_invocations);
+      require(size > 0 && invocations <= UINT32_MAX && (fits || !judges_group),
+              "the target does not allow its group size");
+    }
+    require(kernel_.form == TG_KERNEL_SCHEDULED || invocations == 1,
+            "a structured kernel has no groups");
   }
 
  private:
@@ -88,32 +112,6 @@ class Verifier {
     require(has_value(found.op) && !sdk::is_memory(found.op) && found.op != TG_OP_VAR,
             "an operand is not a value");
     return found;
-  }
-
-  void check_signature() const {
-    require(is_kernel_name(kernel_.name),
-            "its name is not a C identifier of at most 63 characters");
-    require(within(kernel_.binding_access.size(), target_.max_bindings),
-            "it has more bindings than the target allows");
-    require(within(kernel_.scalar_count, target_.max_scalars),
-            "it has more scalars than the target allows");
-    for (const std::uint32_t access : kernel_.binding_access) {
-      require(access != 0 && access <= (TG_READ | TG_WRITE), "a binding's access is unknown");
-    }
-    require(kernel_.form <= TG_KERNEL_STRUCTURED, "its form is unknown");
-    // A user's source has no instructions. Its language may have threads where our kernels get
-    // none, as OpenCL C has on a processor, so there the plugin judges its group.
-    const bool is_left_to_plugin = kernel_.insts.empty() && target_.max_group_invocations == 1;
-    std::uint64_t invocations = 1;
-    for (int axis = 0; axis < 3; ++axis) {
-      const std::uint32_t size = kernel_.group_size[axis];
-      invocations *= size;
-      const bool fits = within(size, target_.max_group_size[axis]) &&
-                        within(invocations, target_.max_group_invocations);
-      require(size > 0 && (fits || is_left_to_plugin), "the target does not allow its group size");
-    }
-    require(kernel_.form == TG_KERNEL_SCHEDULED || invocations == 1,
-            "a structured kernel has no groups");
   }
 
   /// What holds for every opcode.
@@ -342,7 +340,8 @@ class Verifier {
       require(inst().imm < target_.subgroup_size, "it reaches outside the target's subgroup");
       return require(same_type(inst(), value(0)), "the types differ");
     }
-    require(inst().imm < target_.fragment_count, "the target has no such fragment");
+    require(inst().imm < target_.fragment_count && inst().imm < std::size(target_.fragments),
+            "the target has no such fragment");
     const tg_fragment& shape = target_.fragments[inst().imm];
     const auto require_type = [&](const tg_inst& part, int dtype) {
       require(part.dtype == dtype && part.lanes == 1, "a type is not the fragment's");
@@ -458,5 +457,11 @@ bool is_kernel_name(const std::string& name) {
 }
 
 void verify(const Kernel& kernel, const tg_target& target) { Verifier(kernel, target).run(); }
+
+void verify_source_signature(const Kernel& signature, const tg_target& target) {
+  // The language may have threads where our kernels get none, as OpenCL C has on a processor. There
+  // the plugin judges the group.
+  Verifier(signature, target).check_signature(target.max_group_invocations != 1);
+}
 
 }  // namespace tg::ir

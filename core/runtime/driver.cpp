@@ -106,11 +106,11 @@ std::optional<tg_native_memory> Driver::export_memory(tg_buffer* buffer) {
   return memory;
 }
 
-tg_program* Driver::load(std::string_view blob, const ir::Kernel& kernel) {
+tg_program* Driver::load(std::string_view blob, const lower::Step& step) {
   tg_program* program = nullptr;
   Sink error;
   check(plugin_.launcher.load(device_, blob.data(), blob.size(), &program, error.get()), error,
-        "load the kernel " + kernel.name);
+        "load the kernel " + step.kernel.name);
   return program;
 }
 

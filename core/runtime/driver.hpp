@@ -81,7 +81,7 @@ class Driver {
 
   bool can_claim() const { return plugin_.compiler.claim != nullptr; }
   Compiler compiler() const { return {&plugin_, info_.target, name_}; }
-  virtual tg_program* load(std::string_view blob, const ir::Kernel& kernel);
+  virtual tg_program* load(std::string_view blob, const lower::Step& step);
   virtual void unload(tg_program* program) { plugin_.launcher.unload(device_, program); }
 
   virtual tg_ticket submit(std::span<const tg_command> commands, std::uint32_t flags);

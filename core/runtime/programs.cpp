@@ -83,11 +83,11 @@ std::vector<ProgramRef> ProgramCache::get(std::span<const lower::Step> steps,
   return programs;
 }
 
-ProgramRef ProgramCache::adopt(const ir::Kernel& kernel, std::string_view blob) {
+ProgramRef ProgramCache::adopt(const lower::Step& step, std::string_view blob) {
   const Digest key = digest(blob);
   if (!programs_.contains(key)) {
     programs_.emplace(
-        key, std::make_shared<const Program>(Program{driver_.load(blob, kernel), kernel.name}));
+        key, std::make_shared<const Program>(Program{driver_.load(blob, step), step.kernel.name}));
   }
   return programs_.at(key);
 }
@@ -134,7 +134,7 @@ ProgramRef ProgramCache::load(Job& job, std::unique_lock<std::mutex>& lock) {
     if (!job.compiled) return nullptr;
     const Compiled& compiled = *job.compiled;
     try {
-      const Program program{driver_.load(compiled.blob, job.step->kernel), job.step->kernel.name,
+      const Program program{driver_.load(compiled.blob, *job.step), job.step->kernel.name,
                             compiled.claim, compiled.source};
       programs_.emplace(job.key, std::make_shared<const Program>(program));
     } catch (const TooFewResources& error) {

@@ -49,7 +49,7 @@ class ProgramCache {
   std::vector<ProgramRef> get(std::span<const lower::Step> steps,
                               std::unique_lock<std::mutex>& lock);
   /// Loads a kernel that was compiled ahead of time.
-  ProgramRef adopt(const ir::Kernel& kernel, std::string_view blob);
+  ProgramRef adopt(const lower::Step& step, std::string_view blob);
   /// Unloads every program. No command may be unfinished.
   void close();
 

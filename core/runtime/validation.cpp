@@ -69,10 +69,11 @@ class ValidatedDriver final : public Driver {
     check_guards(buffer, "an upload or download", "its buffer");
   }
 
-  tg_program* load(std::string_view blob, const ir::Kernel& kernel) override {
+  tg_program* load(std::string_view blob, const lower::Step& step) override {
+    const ir::Kernel& kernel = step.kernel;
     // The blob may be from the disk, so this is the one place that every kernel passes.
-    ir::verify(kernel, info().target);
-    tg_program* program = Driver::load(blob, kernel);
+    (step.language.empty() ? ir::verify : ir::verify_source_signature)(kernel, info().target);
+    tg_program* program = Driver::load(blob, step);
     const Signature signature{kernel.name, kernel.binding_access, kernel.scalar_count};
     require(program != nullptr && programs_.emplace(program, signature).second,
             "loading the kernel " + kernel.name, "returned a handle that is null or in use");

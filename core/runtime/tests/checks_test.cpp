@@ -147,7 +147,7 @@ TEST_CASE_METHOD(Checked, "validation checks what the plugin is handed") {
   CHECK_THROWS_WITH(open.driver.free(nullptr), ContainsSubstring("does not exist"));
   CHECK_THROWS_WITH(open.driver.unload(nullptr), ContainsSubstring("does not exist"));
   step.kernel.name = "no name";
-  CHECK_THROWS_WITH(open.driver.load("", step.kernel), ContainsSubstring("is invalid"));
+  CHECK_THROWS_WITH(open.driver.load("", step), ContainsSubstring("is invalid"));
 }
 
 TEST_CASE_METHOD(Checked,
