@@ -131,6 +131,8 @@ Split load_split(const fs::path& folder, const std::string& prefix, const Tensor
     fail("'{}' has {} images, but '{}' has {} labels", image_path, shape[0], label_path,
          label_shape[0]);
   }
+  if (shape[0] > largest_contents / element_size(kInt64))
+    fail("cannot read '{}': as int64, its labels pass the limit of 2 GiB", label_path);
   std::vector<std::int64_t> classes;
   for (const std::byte label : labels.read_elements(label_shape))
     classes.push_back(std::to_integer<int>(label));

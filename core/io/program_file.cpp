@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <map>
+#include <utility>
 
 #include "io/elements.hpp"
 #include "io/file.hpp"
@@ -130,12 +131,16 @@ ProgramFile from_header(const json& header, std::string_view data) {
   ProgramFile program{.plugin = header.at("plugin"),
                       .plugin_version = header.at("plugin_version"),
                       .inputs = ports_from_json(header.at("inputs")),
-                      .outputs = ports_from_json(header.at("outputs")),
-                      .parameters = header.at("parameters")};
+                      .outputs = ports_from_json(header.at("outputs"))};
+  for (const json& bits : header.at("parameters")) {
+    if (!bits.is_number_unsigned()) refuse("a parameter is no word of 64 bits");
+    program.parameters.push_back(bits);
+  }
   tg_target& target = program.target;
   piece(header.at("target")).copy(reinterpret_cast<char*>(&target), sizeof target);
   target.size = sizeof target;
   target.renderer[sizeof target.renderer - 1] = target.arch[sizeof target.arch - 1] = '\0';
+  if (target.fragment_count > std::size(target.fragments)) refuse("its Target is malformed");
   for (const json& place : header.at("weights")) program.weights.push_back(piece(place));
 
   lower::Plan& plan = program.plan;
@@ -153,7 +158,7 @@ ProgramFile from_header(const json& header, std::string_view data) {
     lower::Step& step = plan.steps.emplace_back();
     std::string_view kernel = piece(item.at("kernel"));
     step.kernel = sdk::take_kernel(kernel);
-    step.kernel.form = item.at("form");
+    step.kernel.form = number_within(item.at("form"), 0, TG_KERNEL_STRUCTURED + 1);
     step.slots =
         positions_within(item.at("slots"), step.kernel.binding_access.size(), plan.slots.size());
     step.parameters = positions_within(item.at("parameters"), step.kernel.scalar_count,
@@ -165,9 +170,12 @@ ProgramFile from_header(const json& header, std::string_view data) {
   }
   for (const json& item : header.at("results")) {
     const auto value = number_within(item.at("value"), given, given + std::ssize(program.outputs));
-    plan.results.push_back(
-        {static_cast<int>(value),
-         static_cast<int>(number_within(item.at("slot"), 0, std::ssize(plan.slots)))});
+    const auto slot = number_within(item.at("slot"), 0, std::ssize(plan.slots));
+    const Program::Port& port = program.outputs[value - given];
+    if (plan.slots[slot].kind != lower::Slot::Kind::Allocated ||
+        std::cmp_less(plan.slots[slot].bytes, stored_bytes(port.sizes, port.dtype, "an output")))
+      refuse("the output '{:.80}' does not fit its slot", port.name);
+    plan.results.push_back({static_cast<int>(value), static_cast<int>(slot)});
   }
   return program;
 }

@@ -49,6 +49,8 @@ struct Definition {
   std::vector<Value> constants;
   /// The name and slot of each initializer that could be a parameter.
   std::vector<std::pair<std::string, int>> weights;
+  /// Of all the dense tensors that the file holds.
+  std::int64_t stored_elements = 0;
 
   std::vector<ValueInfo> inputs;
   std::map<std::string, std::int64_t> opsets, operator_counts;

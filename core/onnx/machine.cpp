@@ -9,6 +9,25 @@
 namespace tg::onnx {
 namespace {
 
+/// Loading computes tensors of this size, or of that of all the model's own together.
+constexpr std::int64_t least_folded_elements = 1 << 16;
+/// What one more tensor costs the host, in elements.
+constexpr double elements_per_tensor = 256;
+
+struct TooLargeToFold : std::exception {};
+
+/// Even an empty tensor has positions along its other axes.
+double extent_of(const Value& value) {
+  double extent = 1;
+  if (value.sequence) {
+    for (const Value& item : *value.sequence) extent += elements_per_tensor + extent_of(item);
+  } else if (value.is_tensor()) {
+    for (const SymInt& size : value.shape())
+      extent *= std::max(static_cast<double>(size.max()), 1.0);
+  }
+  return extent;
+}
+
 /// Whether an input sets how the operator works, so that training must leave it alone.
 bool is_setting(const Node& node, std::size_t input) {
   static const std::map<std::string, std::size_t> first_setting{{"BatchNormalization", 3},
@@ -62,19 +81,29 @@ bool is_foldable(const Node& node, const Machine& machine) {
          std::ranges::all_of(node.inputs, is_constant);
 }
 
+/// Whether the node now has its values.
+bool fold_node(const Node& node, Machine& machine, bool always_runs) {
+  try {
+    for (const int slot : node.inputs) machine.expect_work(extent_of(machine.at(slot)));
+    machine.run(node);
+    for (const int slot : node.outputs) machine.expect_work(extent_of(machine.at(slot)));
+    return true;
+  } catch (const TooLargeToFold&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const Error&) {
+    // A branch that is never taken may hold nonsense.
+    if (always_runs) throw;
+  }
+  for (const int slot : node.outputs) {
+    if (slot != no_slot) machine.slots[slot] = {};
+  }
+  return false;
+}
+
 void fold_graph(Graph& graph, Machine& machine, bool always_runs) {
   std::vector<Node> kept;
   for (Node& node : graph.nodes) {
-    if (!is_foldable(node, machine)) {
+    if (!is_foldable(node, machine) || !fold_node(node, machine, always_runs)) {
       for_each_subgraph(node, [&](Graph& inner) { fold_graph(inner, machine, false); });
-      kept.push_back(std::move(node));
-      continue;
-    }
-    try {
-      machine.run(node);
-    } catch (const Error&) {
-      // A branch that is never taken may hold nonsense.
-      if (always_runs) throw;
       kept.push_back(std::move(node));
       continue;
     }
@@ -90,6 +119,12 @@ void fold_graph(Graph& graph, Machine& machine, bool always_runs) {
 }
 
 }  // namespace
+
+void Machine::expect_work(double elements) const {
+  if (elements > most_elements) throw TooLargeToFold();
+}
+
+void Machine::expect_tensors(double count) const { expect_work(count * elements_per_tensor); }
 
 void Machine::run(const Node& node) {
   const auto context = [&] { return fmt::format("the {} node '{}'", node.type, node.label); };
@@ -117,6 +152,8 @@ std::vector<Value> Machine::run(const Graph& graph, const std::vector<Value>& in
 nn::NamedTensors fold_constants(Definition& definition, Device device, bool trainable) {
   const Uses before(definition);
   Machine machine(std::move(definition.constants), device, 0);
+  machine.most_elements =
+      static_cast<double>(std::max(least_folded_elements, definition.stored_elements));
   nn::NamedTensors parameters;
   std::vector<int> parameter_slots;
   for (const auto& [name, slot] : definition.weights) {

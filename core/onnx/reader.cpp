@@ -19,6 +19,16 @@ constexpr int most_nesting = 30;
 /// Nodes, and their inputs, outputs and attributes, with every call of a function written out.
 constexpr std::int64_t most_parts = 4'000'000;
 
+/// Long names count too, since each call of a function copies them.
+constexpr std::int64_t name_bytes_per_part = 256;
+
+template <typename Texts>
+std::int64_t bytes_of_all(const Texts& texts) {
+  std::int64_t bytes = 0;
+  for (const std::string& text : texts) bytes += std::ssize(text);
+  return bytes;
+}
+
 using Opsets = std::map<std::string, std::int64_t>;
 
 std::string domain_name(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
@@ -114,7 +124,10 @@ class Reader {
     }
   }
 
+  void count_name(const std::string& name) { count_parts(std::ssize(name) / name_bytes_per_part); }
+
   int new_slot(const std::string& name, Scope& scope, Value constant = {}) {
+    count_name(name);
     const auto slot = static_cast<int>(result_.constants.size());
     result_.constants.push_back(std::move(constant));
     scope.bind(name, slot);
@@ -130,11 +143,14 @@ class Reader {
     noting_missing([&] {
       value = in_context([&] { return fmt::format("the tensor '{}'", name); },
                          [&] { return read_tensor(tensor, external_, device_); });
+      if (std::is_same_v<Message, proto::TensorProto>)
+        result_.stored_elements += value.stored.numel();
     });
     return value;
   }
 
   ValueInfo describe(const proto::ValueInfoProto& value) {
+    count_parts(static_cast<std::int64_t>(value.ByteSizeLong()) / 16);
     ValueInfo info{value.name()};
     if (depth_ == 1 && value.type().value_case() != proto::TypeProto::VALUE_NOT_SET &&
         !value.type().has_tensor_type()) {
@@ -199,7 +215,10 @@ class Reader {
   AttributeValue read_attribute(const Frame::Argument& argument, const std::string& label) {
     using Proto = proto::AttributeProto;
     const Proto& a = *argument.attribute;
-    count_parts((a.ints_size() + a.floats_size() + a.strings_size() + std::ssize(a.s())) / 8);
+    count_parts((a.ints_size() + a.floats_size() + a.strings_size() + std::ssize(a.s()) +
+                 bytes_of_all(a.strings())) /
+                8);
+    count_name(a.name());
     switch (a.type()) {
       case Proto::INT: return std::int64_t{a.i()};
       case Proto::FLOAT: return double{a.f()};
@@ -220,6 +239,7 @@ class Reader {
     const std::string domain = domain_name(from.domain());
     Node node{from.op_type(), from.name()};
     if (node.label.empty() && from.output_size() > 0) node.label = from.output(0);
+    count_name(node.label + node.type + domain);
     for (const std::string& input : from.input()) node.inputs.push_back(scope.slot_of(input));
     if (domain.empty()) node.op = find_operator(node.type);
     const auto function = functions_.find({domain, node.type, from.overload()});

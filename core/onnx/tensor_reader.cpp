@@ -17,6 +17,9 @@ namespace {
 namespace fs = std::filesystem;
 using Bytes = std::vector<std::byte>;
 
+/// Of a sparse tensor, which is made dense as it loads.
+constexpr std::int64_t largest_sparse_bytes = std::int64_t{1} << 31;
+
 static_assert(std::endian::native == std::endian::little, "ONNX's raw data is little-endian");
 
 std::uint64_t whole_number(const std::string& key, const std::string& text) {
@@ -138,7 +141,12 @@ Value read_tensor(const proto::SparseTensorProto& tensor, ExternalData& external
   const Ints shape(tensor.dims().begin(), tensor.dims().end());
   const Tensor values = read_tensor(tensor.values(), external, device).stored;
   const Tensor places = read_tensor(tensor.indices(), external, device).stored;
-  const Tensor flat = zeros({checked_count(shape)}, values.options());
+  const std::int64_t count = checked_count(shape);
+  if (count * values.element_size() > largest_sparse_bytes)
+    refuse("its shape {} takes more than {} bytes", shape_text(shape), largest_sparse_bytes);
+  if (places.dim() != 1 && (places.dim() != 2 || places.size(1) != std::ssize(shape)))
+    refuse("its indices {} do not suit its shape", shape_text(places.sizes()));
+  const Tensor flat = zeros({count}, values.options());
   if (places.dim() == 1) return flat.scatter(0, places, values).view(shape);
   const std::vector<Tensor> coordinates = places.unbind(1);
   return flat.view(shape).index_put_({coordinates.begin(), coordinates.end()}, values);

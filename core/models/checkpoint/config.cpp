@@ -1,5 +1,6 @@
 #include "checkpoint/config.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "hub/fail.hpp"
@@ -12,6 +13,11 @@ using nlohmann::json;
 
 constexpr std::size_t longest_text_file = 256 << 20;
 constexpr std::int64_t largest_count = 1 << 24;
+
+bool is_int64(const json& value) {
+  return value.is_number_unsigned() ? value.get<std::uint64_t>() <= INT64_MAX
+                                    : value.is_number_integer();
+}
 
 json read_json(const std::string& path) {
   const std::string text = detail::plain_json(read_text(path), path);
@@ -67,9 +73,12 @@ T Config::get(const std::string& key) const try {
   if (!has(key)) fail("{} lacks '{}'", origin_, key);
   const nlohmann::json& value = value_->at(key);
   if constexpr (std::is_same_v<T, std::int64_t>) {
-    if (!value.is_number_integer()) refuse(key);
+    if (!is_int64(value)) refuse(key);
   } else if constexpr (std::is_class_v<T> && !std::is_same_v<T, std::string>) {
     if (!value.is_array()) return {get<typename T::value_type>(key)};
+    if (std::is_integral_v<typename T::value_type> &&
+        !std::all_of(value.begin(), value.end(), is_int64))
+      refuse(key);
   }
   return value.get<T>();
 } catch (const json::exception&) {

@@ -49,7 +49,22 @@ Expression negated(Expression inner) {
   return [inner = std::move(inner)](Scopes& scopes) -> Value { return !is_true(inner(scopes)); };
 }
 
+Expression metered(Expression inner) {
+  return [inner = std::move(inner)](Scopes& scopes) {
+    Value value = inner(scopes);
+    scopes.spend(size_of(value));
+    return value;
+  };
+}
+
 }  // namespace
+
+void Scopes::spend(std::size_t bytes) {
+  constexpr std::size_t cost_of_a_step = 64;
+  if (bytes > longest_value) refuse("makes a value of more than {} bytes", longest_value);
+  if (bytes + cost_of_a_step > work_left) refuse("does far more work than this conversation needs");
+  work_left -= bytes + cost_of_a_step;
+}
 
 Value* Scopes::find(const std::string& name) {
   const auto scope =
@@ -70,6 +85,7 @@ Tag::Tag(std::string_view& text, std::string_view closer) {
       words_.push_back(take_string(text));
       continue;
     }
+    if (static_cast<unsigned char>(text[0]) > 0x7F) refuse("has a name that is not ASCII");
     const auto begins = [&](std::string_view sign) { return text.starts_with(sign); };
     const std::size_t sign =
         std::ranges::any_of(std::array{"==", "!=", "<=", ">=", "//"}, begins) ? 2 : 1;
@@ -113,7 +129,7 @@ Expression Tag::expression() {
 Expression Tag::binary(std::size_t level) {
   if (level == operator_levels.size()) return suffixed(primary());
   const auto& signs = operator_levels[level];
-  if (signs[0].empty()) return accept("not") ? negated(binary(level)) : binary(level + 1);
+  if (signs[0].empty()) return accept("not") ? metered(negated(binary(level))) : binary(level + 1);
   Expression left = binary(level + 1);
   while (!words_[position_].empty() && std::ranges::count(signs, words_[position_]) > 0) {
     const bool is_negated = accept("not");
@@ -123,7 +139,7 @@ Expression Tag::binary(std::size_t level) {
       if (sign != "or" && sign != "and") return combine(sign, first, right(scopes));
       return is_true(first) == (sign == "or") ? first : right(scopes);
     };
-    if (is_negated) left = negated(std::move(left));
+    left = metered(is_negated ? negated(std::move(left)) : std::move(left));
   }
   return left;
 }
@@ -135,7 +151,7 @@ Expression Tag::primary() {
     return fixed(word.substr(1));
   }
   if (word == "-")
-    return [inner = primary()](Scopes& scopes) { return combine("-", 0, inner(scopes)); };
+    return [inner = metered(primary())](Scopes& scopes) { return combine("-", 0, inner(scopes)); };
   if (word == "(" || word == "[") {
     std::vector<Expression> items;
     while (!accept(word == "(" ? ")" : "]")) {
@@ -170,17 +186,22 @@ Expression Tag::primary() {
 
 Expression Tag::suffixed(Expression subject) {
   for (;;) {
+    subject = metered(std::move(subject));
     if (accept("[")) {
-      subject = subscript(subject);
+      subject = subscript(std::move(subject));
     } else if (const bool filters = accept("|"); filters || accept(".")) {
       const std::string name = next();
-      subject = filters || words_[position_] == "("
-                    ? calling(name, {subject})
-                    : [subject, name](Scopes& scopes) { return item_at(subject(scopes), name); };
+      if (filters || words_[position_] == "(") {
+        subject = calling(name, std::move(subject));
+      } else {
+        subject = [inner = std::move(subject), name](Scopes& scopes) {
+          return item_at(inner(scopes), name);
+        };
+      }
     } else if (accept("is")) {
       const bool wanted = !accept("not");
-      subject = [subject, wanted, test = next()](Scopes& scopes) -> Value {
-        return passes(test, subject(scopes)) == wanted;
+      subject = [inner = std::move(subject), wanted, test = next()](Scopes& scopes) -> Value {
+        return passes(test, inner(scopes)) == wanted;
       };
     } else {
       return subject;
@@ -188,7 +209,7 @@ Expression Tag::suffixed(Expression subject) {
   }
 }
 
-Expression Tag::subscript(const Expression& subject) {
+Expression Tag::subscript(Expression subject) {
   std::vector<Expression> parts;
   do {
     parts.push_back(words_[position_] == ":" || words_[position_] == "]" ? fixed(nullptr)
@@ -196,14 +217,18 @@ Expression Tag::subscript(const Expression& subject) {
   } while (parts.size() < 3 && accept(":"));
   expect("]");
   if (parts.size() == 1)
-    return [=](Scopes& scopes) { return item_at(subject(scopes), parts[0](scopes)); };
+    return [parts, subject = std::move(subject)](Scopes& scopes) {
+      return item_at(subject(scopes), parts[0](scopes));
+    };
   parts.resize(3, fixed(nullptr));
-  return [=](Scopes& scopes) {
+  return [parts, subject = std::move(subject)](Scopes& scopes) {
     return slice(subject(scopes), parts[0](scopes), parts[1](scopes), parts[2](scopes));
   };
 }
 
-Expression Tag::calling(const std::string& name, std::vector<Expression> listed) {
+Expression Tag::calling(const std::string& name, Expression subject) {
+  std::vector<Expression> listed;
+  if (subject) listed.push_back(std::move(subject));
   std::map<std::string, Expression> named;
   for (const bool has_arguments = accept("("); has_arguments && !accept(")"); accept(",")) {
     if (position_ + 1 < words_.size() && words_[position_ + 1] == "=") {

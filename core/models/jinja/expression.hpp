@@ -13,8 +13,10 @@ namespace tg::models::jinja {
 struct Scopes : std::vector<std::map<std::string, Value>> {
   /// Null if there is none.
   Value* find(const std::string& name);
+  /// Counts one step of rendering, which has made so many bytes, against `work_left`.
+  void spend(std::size_t bytes);
 
-  std::int64_t turns = 0;
+  std::uint64_t work_left = 0;
 };
 
 using Expression = std::function<Value(Scopes&)>;
@@ -38,8 +40,9 @@ class Tag {
   Expression binary(std::size_t level);
   Expression primary();
   Expression suffixed(Expression subject);
-  Expression subscript(const Expression& subject);
-  Expression calling(const std::string& name, std::vector<Expression> listed);
+  Expression subscript(Expression subject);
+  /// A function has no subject.
+  Expression calling(const std::string& name, Expression subject);
 
   /// A string keeps its opening quote.
   std::vector<std::string> words_;

@@ -1,31 +1,24 @@
 #include "jinja/template.hpp"
 
-#include <fmt/format.h>
-
 #include <optional>
 
 #include "jinja/expression.hpp"
+#include "tokenizer/unicode.hpp"
 
 namespace tg::models::jinja {
 namespace {
 
 using Statement = std::function<void(Scopes&, std::string& out)>;
 
-void write_out(std::string& out, const std::string& text) {
+constexpr std::size_t longest_template = 1 << 20;
+/// A template may read all of its variables this often for each message.
+constexpr std::uint64_t readings_per_message = 64;
+constexpr std::uint64_t least_work = 4 << 20;
+
+void write_out(Scopes& scopes, std::string& out, const std::string& text) {
+  scopes.spend(text.size());
   out += text;
   if (out.size() > longest_value) refuse("makes a text of more than {} bytes", longest_value);
-}
-
-/// A loop could otherwise double a list, or wrap it in another, with each turn.
-std::size_t checked_size(const Value& value, int depth = 0) {
-  std::size_t size =
-      sizeof value + (value.is_string() ? value.get_ref<const std::string&>().size() : 0);
-  if (depth > deepest_nesting) refuse("nests more than {} deep", deepest_nesting);
-  if (value.is_structured()) {
-    for (const Value& item : value) size += checked_size(item, depth + 1);
-  }
-  if (size > longest_value) refuse("makes a value of more than {} bytes", longest_value);
-  return size;
 }
 
 class Parser {
@@ -40,11 +33,11 @@ class Parser {
     std::vector<Statement> statements;
     for (tag_.reset(); !rest_.empty(); tag_.reset()) {
       statements.emplace_back(
-          [text = take_text()](Scopes& /*scopes*/, std::string& out) { write_out(out, text); });
+          [text = take_text()](Scopes& scopes, std::string& out) { write_out(scopes, out, text); });
       const char kind = take_tag();
       if (kind == '{') {
         statements.emplace_back([value = last_expression()](Scopes& scopes, std::string& out) {
-          write_out(out, text_of(value(scopes)));
+          write_out(scopes, out, text_of(value(scopes)));
         });
       } else if (kind == '%') {
         Statement next = tag().accept("if")    ? choice(depth)
@@ -75,8 +68,11 @@ class Parser {
 
   /// Up to the next tag, less the white space that this takes.
   std::string take_text() {
-    const std::size_t end =
-        std::min({rest_.find("{{"), rest_.find("{%"), rest_.find("{#"), rest_.size()});
+    std::size_t end = 0;
+    for (; end < rest_.size(); ++end) {
+      const std::string_view pair = rest_.substr(end, 2);
+      if (pair == "{{" || pair == "{%" || pair == "{#") break;
+    }
     std::string text(rest_.substr(0, end));
     rest_.remove_prefix(end);
     if (rest_.size() < 3 || rest_[2] == '+') return text;
@@ -131,7 +127,6 @@ class Parser {
     return [=](Scopes& scopes, std::string& out) {
       const Value items = items_of(sequence(scopes));
       for (std::size_t i = 0; i < items.size(); ++i) {
-        if (++scopes.turns > most_turns) refuse("loops more than {} times", most_turns);
         auto& scope = scopes.emplace_back();
         scope["loop"] = {{"index", i + 1},
                          {"index0", i},
@@ -142,6 +137,7 @@ class Parser {
                          {"revindex0", items.size() - i - 1}};
         if (i > 0) scope["loop"]["previtem"] = items[i - 1];
         if (i + 1 < items.size()) scope["loop"]["nextitem"] = items[i + 1];
+        scopes.spend(size_of(scope["loop"]) + names.size() * size_of(items[i]));
         for (std::size_t part = 0; part < names.size(); ++part)
           scope[names[part]] = names.size() == 1 ? items[i] : item_at(items[i], part);
         body(scopes, out);
@@ -156,7 +152,6 @@ class Parser {
     tag().expect("=");
     return [name, field, expression = last_expression()](Scopes& scopes, std::string& /*out*/) {
       Value value = expression(scopes);
-      checked_size(value);
       Value* space = field.empty() ? &scopes.back()[name] : scopes.find(name);
       if (!field.empty() && (space == nullptr || !space->is_object()))
         refuse("sets a field of '{}', which is no namespace", name);
@@ -171,14 +166,16 @@ class Parser {
 
 }  // namespace
 
-std::string render(const std::string& source, const nlohmann::json& variables) try {
+std::string render(const std::string& source, const nlohmann::json& variables) {
+  if (source.size() > longest_template) refuse("has more than {} bytes", longest_template);
+  if (repaired_utf8(source) != source) refuse("is not UTF-8");
   Scopes scopes;
   scopes.push_back(variables);
+  scopes.work_left =
+      least_work + readings_per_message * variables.at("messages").size() * size_of(variables);
   std::string out;
   Parser(source).block(0)(scopes, out);
   return out;
-} catch (const fmt::format_error& error) {
-  refuse("has a date's format that tg does not support: {}", error.what());
 }
 
 }  // namespace tg::models::jinja

@@ -7,6 +7,7 @@
 
 namespace tg::models::jinja {
 
+/// `variables` has the list "messages".
 std::string render(const std::string& source, const nlohmann::json& variables);
 
 }  // namespace tg::models::jinja

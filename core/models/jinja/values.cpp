@@ -10,6 +10,9 @@
 namespace tg::models::jinja {
 namespace {
 
+/// As in Jinja's sandbox.
+constexpr std::size_t longest_range = 100'000;
+
 /// So that no sum or product overflows.
 std::int64_t small_integer(const Value& value) {
   if (!value.is_number_integer() || value > INT32_MAX || value < INT32_MIN)
@@ -58,7 +61,7 @@ Value counting(const std::vector<Value>& bounds) {
   Value numbers = Value::array();
   for (std::int64_t n = bounds.size() > 1 ? small_integer(bounds[0]) : 0;
        step > 0 ? n < stop : n > stop; n += step) {
-    if (std::ssize(numbers) == most_turns) refuse("counts beyond {}", most_turns);
+    if (numbers.size() == longest_range) refuse("counts beyond {}", longest_range);
     numbers.push_back(n);
   }
   return numbers;
@@ -73,7 +76,33 @@ Value arithmetic(const std::string& sign, std::int64_t a, std::int64_t b) {
   return sign == "%" ? rest : (a - rest) / b;
 }
 
+/// Each field goes to fmt alone, which would otherwise read a width or an argument in the text.
+std::string time_now(std::string_view format) try {
+  const std::tm now = fmt::localtime(std::time(nullptr));
+  std::string text;
+  for (std::size_t at = 0; at < format.size(); ++at) {
+    if (format[at] != '%') {
+      text += format[at];
+    } else {
+      text += fmt::format(fmt::runtime(fmt::format("{{:{}}}", format.substr(at++, 2))), now);
+    }
+  }
+  return text;
+} catch (const fmt::format_error& error) {
+  refuse("has a date's format that tg does not support: {}", error.what());
+}
+
 }  // namespace
+
+std::size_t size_of(const Value& value, int depth) {
+  if (depth > deepest_nesting) refuse("nests more than {} deep", deepest_nesting);
+  std::size_t size = sizeof value;
+  if (value.is_string()) size += value.get_ref<const std::string&>().size();
+  if (!value.is_structured()) return size;
+  for (auto item = value.begin(); item != value.end(); ++item)
+    size += size_of(*item, depth + 1) + (value.is_object() ? item.key().size() : 0);
+  return size;
+}
 
 bool is_true(const Value& value) {
   if (value.is_string()) return !value.get_ref<const std::string&>().empty();
@@ -108,15 +137,17 @@ Value item_at(const Value& value, const Value& key) {
 Value slice(const Value& value, const Value& start, const Value& stop, const Value& step) {
   const Value all = items_of(value);
   const std::int64_t size = std::ssize(all), stride = step.is_null() ? 1 : small_integer(step);
+  if (stride == 0) refuse("slices in steps of zero");
   const std::int64_t low = stride > 0 ? 0 : -1, high = size + low;
   const auto bound = [&](const Value& given, std::int64_t fallback) {
     return given.is_null() ? fallback
                            : std::clamp(small_integer(given) + (given < 0 ? size : 0), low, high);
   };
   Value part = Value::array();
-  for (const Value& at : counting(
-           {bound(start, stride > 0 ? low : high), bound(stop, stride > 0 ? high : low), stride}))
-    part.push_back(all[at.get<std::size_t>()]);
+  for (std::int64_t at = bound(start, stride > 0 ? low : high),
+                    end = bound(stop, stride > 0 ? high : low);
+       stride > 0 ? at < end : at > end; at += stride)
+    part.push_back(all[at]);
   return value.is_string() ? Value(joined(part, "")) : part;
 }
 
@@ -177,8 +208,7 @@ Value call(const std::string& name, const Arguments& arguments) {
 
   const std::string text = text_of(subject), other = text_of(given(1));
   if (name == "raise_exception") refuse("refuses the conversation: {:.200}", text);
-  if (name == "strftime_now")
-    return fmt::format(fmt::runtime("{:" + text + "}"), fmt::localtime(std::time(nullptr)));
+  if (name == "strftime_now") return time_now(text);
   if (name == "string" || name == "safe") return text_of(subject);
   if (name == "lower") return lower_case(text);
   if (name == "trim" || name == "strip" || name == "lstrip" || name == "rstrip")

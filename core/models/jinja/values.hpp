@@ -12,10 +12,8 @@ namespace tg::models::jinja {
 using Value = nlohmann::json;
 inline Value undefined() { return Value::value_t::discarded; }
 
-/// The limits of a template: its nesting, the turns of its loops, and any text or list that it
-/// makes.
 constexpr int deepest_nesting = 64;
-constexpr std::int64_t most_turns = 1'000'000;
+/// In bytes, of any text or list that a template makes.
 constexpr std::size_t longest_value = 16 << 20;
 
 template <typename... Args>
@@ -28,6 +26,8 @@ struct Arguments {
   Value named = Value::object();
 };
 
+/// About the bytes that it takes. One that nests too deeply is refused.
+std::size_t size_of(const Value& value, int depth = 0);
 bool is_true(const Value& value);
 std::string text_of(const Value& value);
 /// What a loop goes through.

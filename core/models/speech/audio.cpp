@@ -19,6 +19,7 @@ namespace tg::models {
 namespace {
 
 constexpr std::int64_t least_rate = 1'000, greatest_rate = 768'000;
+constexpr std::size_t most_samples_at_once = 1 << 29;
 constexpr int frames_at_once = 4096, patience_ms = 100;
 /// A program that cannot know the length of what it writes puts about 2^31 or 2^32 in the header.
 constexpr unsigned least_placeholder = 0x7FF00000;
@@ -63,6 +64,9 @@ class AudioReader::State {
 #endif
     open_decoder();
     if (is_stream_) {
+      // Past the end of a stream, libsndfile's decoders go on making samples.
+      if ((info_.format & SF_FORMAT_SUBMASK) > SF_FORMAT_ALAW)
+        refuse("a stream must be uncompressed; give it as a file");
       ignore_unknown_length();
     } else if (promised_bytes(file_.get()) > status.st_size) {
       refuse("it is cut off; to read what there is, pipe it to stdin");
@@ -108,7 +112,7 @@ class AudioReader::State {
                 .format = SF_FORMAT_RAW | (info_.format & SF_FORMAT_SUBMASK) |
                           std::max<int>(info_.format & SF_FORMAT_ENDMASK, SF_ENDIAN_LITTLE)};
     if ((container != SF_FORMAT_WAV && container != SF_FORMAT_WAVEX) ||
-        promised_bytes(file_.get()) > 0 || (info_.format & SF_FORMAT_SUBMASK) > SF_FORMAT_ALAW)
+        promised_bytes(file_.get()) > 0)
       return;
     info_ = raw;
     open_decoder();
@@ -172,7 +176,12 @@ std::optional<std::vector<float>> AudioReader::operator()() const { return state
 std::vector<float> read_audio(const std::string& path, std::int64_t rate) {
   const AudioReader reader(path, rate);
   std::vector<float> all;
-  while (const auto samples = reader()) all.insert(all.end(), samples->begin(), samples->end());
+  while (const auto samples = reader()) {
+    if (all.size() + samples->size() > most_samples_at_once)
+      fail("'{}' has more than {} samples; read it with an AudioReader", path,
+           most_samples_at_once);
+    all.insert(all.end(), samples->begin(), samples->end());
+  }
   return all;
 }
 

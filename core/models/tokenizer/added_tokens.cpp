@@ -1,16 +1,19 @@
 #include "tokenizer/added_tokens.hpp"
 
-#include <algorithm>
-
 namespace tg::models {
 
 void AddedTokens::add(const Token& token) {
   if (token.content.empty()) return;
-  std::vector<Token>& alike = tokens_[static_cast<unsigned char>(token.content[0])];
-  alike.insert(
-      std::ranges::find_if(
-          alike, [&](const Token& other) { return other.content.size() < token.content.size(); }),
-      token);
+  tokens_.try_emplace(token.content, token);
+  lengths_[static_cast<unsigned char>(token.content[0])].insert(token.content.size());
+}
+
+const AddedTokens::Token* AddedTokens::token_at(std::string_view text) const {
+  for (const std::size_t length : lengths_[static_cast<unsigned char>(text[0])]) {
+    if (const auto found = tokens_.find(text.substr(0, length)); found != tokens_.end())
+      return &found->second;
+  }
+  return nullptr;
 }
 
 void AddedTokens::split(std::string_view text, TokenIds& ids,
@@ -20,10 +23,8 @@ void AddedTokens::split(std::string_view text, TokenIds& ids,
     return found.empty() ? 0 : found[0].size();
   };
   for (std::size_t at = 0; at < text.size();) {
-    const std::vector<Token>& alike = tokens_[static_cast<unsigned char>(text[at])];
-    const auto token = std::ranges::find_if(
-        alike, [&](const Token& one) { return text.substr(at).starts_with(one.content); });
-    if (token == alike.end()) {
+    const Token* token = token_at(text.substr(at));
+    if (token == nullptr) {
       ++at;
       continue;
     }

@@ -1,9 +1,11 @@
 // Tokens that are found in a text as wholes, before it is split.
 #pragma once
 
+#include <array>
 #include <functional>
+#include <map>
+#include <set>
 #include <string>
-#include <vector>
 
 #include "tg/models/tokenizer.hpp"
 #include "tokenizer/unicode.hpp"
@@ -26,8 +28,12 @@ class AddedTokens {
              const std::function<void(std::string_view)>& other) const;
 
  private:
-  /// By their first byte, the longest first.
-  std::vector<std::vector<Token>> tokens_{256};
+  /// The longest that the text begins with, or null.
+  const Token* token_at(std::string_view text) const;
+
+  std::map<std::string, Token, std::less<>> tokens_;
+  /// Those that the tokens of each first byte have, the longest first.
+  std::array<std::set<std::size_t, std::greater<>>, 256> lengths_;
   Pattern leading_space_{R"(\A\s+)"}, trailing_space_{R"((?<!\s)\s+\z)"};
 };
 

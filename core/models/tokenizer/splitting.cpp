@@ -3,17 +3,56 @@
 #include <algorithm>
 #include <array>
 
+#include "hub/fail.hpp"
 #include "tokenizer/unicode.hpp"
 
 namespace tg::models {
 namespace {
 
+constexpr std::size_t most_steps = 64;
+constexpr std::size_t longest_replacement = 256;
+/// NFKD makes a text 11 times as long at most, and the byte alphabet twice.
+constexpr std::size_t most_growth = 32;
+
+std::size_t bytes_in(const std::string& text) { return text.size(); }
+
+std::size_t bytes_in(const Words& words) {
+  std::size_t bytes = 0;
+  for (const std::string& word : words) bytes += word.size();
+  return bytes;
+}
+
 template <typename Step>
 Step one_after_another(std::vector<Step> steps) {
   return [steps = std::move(steps)](auto value) {
-    for (const Step& step : steps) value = step(std::move(value));
+    const std::size_t room = most_growth * bytes_in(value) + longest_replacement;
+    for (const Step& step : steps) {
+      value = step(std::move(value));
+      if (bytes_in(value) > room)
+        fail("a tokenizer's steps make a text more than {} times as long", most_growth);
+    }
     return value;
   };
+}
+
+/// Writes out the Sequences, whose lists are under `key`.
+template <typename Step>
+void add_steps(const Config& description, const char* key, Step (*step_of)(const Config&),
+               std::vector<Step>& steps) {
+  if (description.text("type", "Sequence") == "Sequence") {
+    for (const Config& part : description.list(key)) add_steps(part, key, step_of, steps);
+    return;
+  }
+  if (steps.size() == most_steps)
+    fail("{} has more than {} {}", description.origin(), most_steps, key);
+  steps.push_back(step_of(description));
+}
+
+template <typename Step>
+Step all_steps(const Config& description, const char* key, Step (*step_of)(const Config&)) {
+  std::vector<Step> steps;
+  add_steps(description, key, step_of, steps);
+  return one_after_another(std::move(steps));
 }
 
 Pattern pattern_of(const Config& description) {
@@ -102,23 +141,19 @@ PreTokenizer byte_level(const Config& description) {
   };
 }
 
-}  // namespace
-
-Normalizer normalizer_of(const Config& description) {
-  const std::string type = description.text("type", "Sequence");
+Normalizer normalizing_step(const Config& description) {
+  const std::string type = description.text("type");
   if (type == "BertNormalizer") return bert_normalizer(description);
   if (type == "NFC" || type == "NFD" || type == "NFKC" || type == "NFKD") return in_form(type);
   if (type == "Lowercase") return lower_case;
   if (type == "StripAccents") return replacing(Pattern(R"(\p{M})"), "");
-  if (type == "Replace") return replacing(pattern_of(description), description.text("content"));
-  if (type != "Sequence") description.refuse("type");
-  std::vector<Normalizer> steps;
-  for (const Config& step : description.list("normalizers")) steps.push_back(normalizer_of(step));
-  return one_after_another(std::move(steps));
+  if (type != "Replace") description.refuse("type");
+  if (description.text("content").size() > longest_replacement) description.refuse("content");
+  return replacing(pattern_of(description), description.text("content"));
 }
 
-PreTokenizer pre_tokenizer_of(const Config& description) {
-  const std::string type = description.text("type", "Sequence");
+PreTokenizer splitting_step(const Config& description) {
+  const std::string type = description.text("type");
   if (type == "ByteLevel") return byte_level(description);
   if (type == "Digits")
     return isolating(description.get("individual_digits", false) ? R"(\p{N})" : R"(\p{N}+)");
@@ -126,17 +161,21 @@ PreTokenizer pre_tokenizer_of(const Config& description) {
     return one_after_another<PreTokenizer>(
         {splitting_at(Pattern(R"(\s+)"), false, true), isolating(R"([!-/:-@\[-`{-~\p{P}])")});
   }
-  if (type == "Split") {
-    const std::string behavior = description.text("behavior");
-    if (behavior != "Isolated" && behavior != "Removed") description.refuse("behavior");
-    const bool inverts = description.get("invert", false), isolates = behavior == "Isolated";
-    return splitting_at(pattern_of(description), isolates || inverts, isolates || !inverts);
-  }
-  if (type != "Sequence") description.refuse("type");
-  std::vector<PreTokenizer> steps;
-  for (const Config& step : description.list("pretokenizers"))
-    steps.push_back(pre_tokenizer_of(step));
-  return one_after_another(std::move(steps));
+  if (type != "Split") description.refuse("type");
+  const std::string behavior = description.text("behavior");
+  if (behavior != "Isolated" && behavior != "Removed") description.refuse("behavior");
+  const bool inverts = description.get("invert", false), isolates = behavior == "Isolated";
+  return splitting_at(pattern_of(description), isolates || inverts, isolates || !inverts);
+}
+
+}  // namespace
+
+Normalizer normalizer_of(const Config& description) {
+  return all_steps(description, "normalizers", normalizing_step);
+}
+
+PreTokenizer pre_tokenizer_of(const Config& description) {
+  return all_steps(description, "pretokenizers", splitting_step);
 }
 
 std::string bytes_of_token(const std::string& token) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "hub/fail.hpp"
 #include "jinja/template.hpp"
@@ -19,6 +19,8 @@ namespace {
 /// Two noncharacters, which Unicode keeps for such use. Within what would be a special token, they
 /// keep that from being found.
 constexpr const char* defuser = "\uFDD0\uFDD1";
+/// Of the tokens before a text, and of those after it.
+constexpr std::size_t longest_frame = 1024;
 
 std::string read_chat_template(const Repository& repository, const std::string& folder,
                                const Config& settings) {
@@ -56,7 +58,12 @@ struct Tokenizer::Parts {
     const auto id = token.get<std::int64_t>("id");
     const bool is_normalized = token.get("normalized", false);
     vocabulary.add(content, id);
-    if (token.get("special", false) && !content.empty()) special_ids.insert(id);
+    if (token.get("special", false) && !content.empty()) {
+      // Defusing such a token would make more of it.
+      if (code_points(content).find_first_of(code_points(defuser)) != std::u32string::npos)
+        token.refuse("content");
+      special_tokens[id] = content;
+    }
     (is_normalized ? normalized_tokens : raw_tokens)
         .add({is_normalized ? normalize(content) : content, id, token.get("lstrip", false),
               token.get("rstrip", false)});
@@ -80,6 +87,7 @@ struct Tokenizer::Parts {
         const auto ids =
             processor["special_tokens"][item["SpecialToken"].text("id")].get("ids", TokenIds());
         side->insert(side->end(), ids.begin(), ids.end());
+        if (side->size() > longest_frame) processor.refuse("single");
       }
     } else if (type != "ByteLevel") {
       processor.refuse("type");
@@ -102,8 +110,7 @@ struct Tokenizer::Parts {
   std::string defused(std::string text) const {
     // The text may have the defuser itself, and must then keep it.
     text = replace_all(text, defuser, fmt::format("\uFDD0{}\uFDD1", defuser));
-    for (const std::int64_t id : special_ids) {
-      const std::string& token = vocabulary.token_of(id);
+    for (const auto& [id, token] : special_tokens) {
       text = replace_all(text, token,
                          std::string(token).insert(to_utf8(code_points(token)[0]).size(), defuser));
     }
@@ -146,7 +153,7 @@ struct Tokenizer::Parts {
   bool joins_pieces, cleans_up;
   std::string piece_prefix;
   AddedTokens raw_tokens, normalized_tokens;
-  std::set<std::int64_t> special_ids;
+  std::map<std::int64_t, std::string> special_tokens;
   /// What stands around each text.
   TokenIds opening, closing;
 };
@@ -207,7 +214,7 @@ Batch Tokenizer::encode_batch(const std::vector<std::string>& texts,
 std::string Tokenizer::decode(const TokenIds& ids, bool skip_special_tokens) const {
   std::string text;
   for (const std::int64_t id : ids) {
-    if (skip_special_tokens && parts_->special_ids.contains(id)) continue;
+    if (skip_special_tokens && parts_->special_tokens.contains(id)) continue;
     const std::string& token = parts_->vocabulary.token_of(id);
     text += parts_->joins_pieces ? parts_->piece_text(token, text.empty()) : bytes_of_token(token);
   }

@@ -4,6 +4,7 @@
 #include <pcre2.h>
 #include <utf8proc.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 
@@ -11,6 +12,10 @@
 
 namespace tg::models {
 namespace {
+
+/// Of one try at a match. The usual patterns take a few steps for each byte.
+constexpr std::uint64_t least_match_steps = 10'000, match_steps_per_byte = 64;
+constexpr std::uint32_t most_match_kibibytes = 256 << 10;
 
 const std::uint8_t* unsigned_data(std::string_view text) {
   return reinterpret_cast<const std::uint8_t*>(text.data());
@@ -110,8 +115,9 @@ Pattern::Pattern(const std::string& expression) {
   }
   int cause = 0;
   PCRE2_SIZE position = 0;
-  pcre2_code* code = pcre2_compile(unsigned_data(spelled), spelled.size(), PCRE2_UTF | PCRE2_UCP,
-                                   &cause, &position, nullptr);
+  pcre2_code* code =
+      pcre2_compile(unsigned_data(spelled), spelled.size(),
+                    PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &cause, &position, nullptr);
   if (code == nullptr)
     fail("a tokenizer has the pattern '{:.80}': {}", expression, pcre2_cause(cause));
   code_ = std::shared_ptr<pcre2_code>(code, pcre2_code_free);
@@ -127,11 +133,18 @@ Pattern Pattern::literal(std::string_view text) {
 std::vector<std::string_view> Pattern::matches(std::string_view text) const {
   const std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> data(
       pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
+  const std::unique_ptr<pcre2_match_context, decltype(&pcre2_match_context_free)> limits(
+      pcre2_match_context_create(nullptr), pcre2_match_context_free);
+  if (!data || !limits) throw OutOfMemory("the host has no room to match a tokenizer's pattern");
+  pcre2_set_match_limit(
+      limits.get(),
+      std::min<std::uint64_t>(least_match_steps + match_steps_per_byte * text.size(), UINT32_MAX));
+  pcre2_set_heap_limit(limits.get(), most_match_kibibytes);
   std::vector<std::string_view> found;
   for (std::size_t at = 0; at < text.size();) {
     const int outcome =
         pcre2_match(static_cast<const pcre2_code*>(code_.get()), unsigned_data(text), text.size(),
-                    at, PCRE2_NOTEMPTY | PCRE2_NO_UTF_CHECK, data.get(), nullptr);
+                    at, PCRE2_NOTEMPTY | PCRE2_NO_UTF_CHECK, data.get(), limits.get());
     if (outcome == PCRE2_ERROR_NOMATCH) break;
     if (outcome < 0) fail("a tokenizer's pattern fails on this text: {}", pcre2_cause(outcome));
     const PCRE2_SIZE* ends = pcre2_get_ovector_pointer(data.get());

@@ -1,5 +1,6 @@
 #include "tokenizer/vocabulary.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <queue>
 #include <utility>
@@ -58,7 +59,8 @@ void Vocabulary::read_merges(const Config& model) {
 void Vocabulary::add(const std::string& token, std::int64_t id) {
   if (id < 0 || id >= most_tokens)
     fail("a tokenizer has the id {}, and the limit is {}", id, most_tokens - 1);
-  tokens_.resize(std::max(size(), id + 1));
+  size_ = std::max(size_, id + 1);
+  longest_token_ = std::max(longest_token_, token.size());
   tokens_[id] = token;
   ids_[token] = static_cast<std::int32_t>(id);
 }
@@ -70,7 +72,8 @@ std::optional<std::int64_t> Vocabulary::id_of(const std::string& token) const {
 
 const std::string& Vocabulary::token_of(std::int64_t id) const {
   static const std::string none;
-  return id >= 0 && id < size() ? tokens_[id] : none;
+  const auto found = tokens_.find(id);
+  return found == tokens_.end() ? none : found->second;
 }
 
 void Vocabulary::encode(const std::string& word, TokenIds& ids) const {
@@ -127,10 +130,13 @@ void Vocabulary::encode_pieces(const std::string& word, TokenIds& ids) const {
   const std::size_t earlier = ids.size();
   const bool is_short = std::ssize(code_points(word)) <= longest_word_;
   std::size_t start = 0;
-  for (std::size_t end = word.size(); is_short && end > start; --end) {
+  const auto farthest = [&](std::size_t from) {
+    return std::min(word.size(), from + longest_token_);
+  };
+  for (std::size_t end = farthest(0); is_short && end > start; --end) {
     if (const auto id = id_of((start > 0 ? inner_prefix_ : "") + word.substr(start, end - start))) {
       ids.push_back(*id);
-      start = std::exchange(end, word.size() + 1);
+      start = std::exchange(end, farthest(end) + 1);
     }
   }
   if (start == word.size()) return;

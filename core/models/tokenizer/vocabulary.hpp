@@ -20,7 +20,7 @@ class Vocabulary {
   std::optional<std::int64_t> id_of(const std::string& token) const;
   /// Empty for an id that has none, which a model's padded table may yield.
   const std::string& token_of(std::int64_t id) const;
-  std::int64_t size() const { return std::ssize(tokens_); }
+  std::int64_t size() const { return size_; }
   const std::string& word_suffix() const { return word_suffix_; }
 
  private:
@@ -33,7 +33,10 @@ class Vocabulary {
   void encode_pieces(const std::string& word, TokenIds& ids) const;
 
   std::unordered_map<std::string, std::int32_t> ids_;
-  std::vector<std::string> tokens_;
+  /// Ids may have wide gaps between them.
+  std::unordered_map<std::int64_t, std::string> tokens_;
+  std::int64_t size_ = 0;
+  std::size_t longest_token_ = 0;
   /// By the ids of their two sides.
   std::unordered_map<std::int64_t, Merge> merges_;
   bool is_bpe_;

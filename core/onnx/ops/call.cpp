@@ -96,6 +96,12 @@ Scalar Call::number(std::size_t input) const {
   return all[0];
 }
 
+std::int64_t Call::whole_number(std::size_t input) const {
+  const Scalar given = number(input);
+  if (is_floating_point(value(input).dtype())) refuse("input {} must be an integer", input);
+  return given.to<std::int64_t>();
+}
+
 Shape Call::sizes(std::size_t input) const {
   if (is_floating_point(value(input).dtype())) refuse("input {} must hold integers", input);
   Shape sizes;

@@ -47,6 +47,7 @@ class Call {
   // An input's elements on the host. Unless they are known, that is a host read.
   std::vector<Scalar> numbers(std::size_t input) const;
   Scalar number(std::size_t input) const;
+  std::int64_t whole_number(std::size_t input) const;
   Shape sizes(std::size_t input) const;
   Ints ints(std::size_t input) const;
   std::vector<double> reals(std::size_t input) const;

@@ -10,6 +10,7 @@ namespace {
 
 /// A longer loop is better run a round at a time than compiled as one graph.
 constexpr std::int64_t most_unrolled = 64;
+constexpr std::int64_t most_split_parts = 1 << 20;
 
 bool is_true(const Value& condition, Device device) {
   if (condition.known && condition.known->numbers.size() == 1) {
@@ -79,7 +80,7 @@ Outputs if_rule(const Call& c) {
 }
 
 Outputs loop_rule(const Call& c) {
-  const std::int64_t trips = c.has(0) ? c.number(0).to<std::int64_t>() : INT64_MAX;
+  const std::int64_t trips = c.has(0) ? c.whole_number(0) : INT64_MAX;
   Outputs initial = values_of(c, 2, c.size());
   initial.insert(initial.begin(), c.has(1) ? c.value(1) : Known{kBool, {}, {true}});
   Rounds rounds(c, std::move(initial));
@@ -143,6 +144,11 @@ Outputs scan_rule(const Call& c) {
   return outputs;
 }
 
+Value sequence_of(Outputs items) {
+  if (!std::ranges::all_of(items, &Value::is_tensor)) refuse("a sequence holds only tensors");
+  return Value(std::move(items));
+}
+
 const Outputs& items_of(const Call& c) {
   if (!c.value(0).sequence) refuse("its first input must be a sequence");
   return *c.value(0).sequence;
@@ -152,7 +158,7 @@ const Outputs& items_of(const Call& c) {
 std::int64_t position_in(const Call& c, std::size_t input, std::int64_t fallback,
                          std::int64_t last) {
   const std::int64_t size = std::ssize(items_of(c));
-  const std::int64_t given = c.has(input) ? c.number(input).to<std::int64_t>() : fallback;
+  const std::int64_t given = c.has(input) ? c.whole_number(input) : fallback;
   if (given < -size || given > last) refuse("a sequence of {} has no position {}", size, given);
   return given < 0 ? given + size : given;
 }
@@ -164,7 +170,7 @@ Outputs sequence_at(const Call& c) {
 Outputs sequence_insert(const Call& c) {
   Outputs items = items_of(c);
   items.insert(items.begin() + position_in(c, 2, std::ssize(items), std::ssize(items)), c.value(1));
-  return {Value(std::move(items))};
+  return {sequence_of(std::move(items))};
 }
 
 Outputs sequence_erase(const Call& c) {
@@ -176,11 +182,17 @@ Outputs sequence_erase(const Call& c) {
 Outputs split_to_sequence(const Call& c) {
   const Tensor x = c[0];
   const std::int64_t axis = c.axis(0, x.dim());
+  const Ints lengths = c.has(1) ? c.ints(1) : Ints{1};
+  const bool is_even = !c.has(1) || c[1].dim() == 0;
+  const std::int64_t count =
+      is_even ? x.size(axis) / std::max<std::int64_t>(lengths[0], 1) : std::ssize(lengths);
+  c.machine.expect_tensors(static_cast<double>(count));
+  if (count > most_split_parts) refuse("it makes more than {} parts", most_split_parts);
   std::vector<Tensor> parts;
-  if (!c.has(1)) {
-    parts = c.flag("keepdims", true) ? x.split(1, axis) : x.unbind(axis);
+  if (!c.has(1) && !c.flag("keepdims", true)) {
+    parts = x.unbind(axis);
   } else {
-    parts = c[1].dim() == 0 ? x.split(c.ints(1)[0], axis) : x.split(c.ints(1), axis);
+    parts = is_even ? x.split(lengths[0], axis) : x.split(lengths, axis);
   }
   return {Value(Outputs(parts.begin(), parts.end()))};
 }
@@ -205,7 +217,7 @@ Outputs sequence_map(const Call& c) {
     for (std::size_t j = 0; j < results.size(); ++j) mapped[j].push_back(results[j]);
   }
   Outputs outputs;
-  for (Outputs& items : mapped) outputs.emplace_back(std::move(items));
+  for (Outputs& items : mapped) outputs.push_back(sequence_of(std::move(items)));
   return outputs;
 }
 
@@ -220,7 +232,7 @@ Operators control_operators() {
       {"ConcatFromSequence", concat_from_sequence},
       {"SequenceAt", sequence_at},
       {"SequenceConstruct",
-       [](const Call& c) { return Outputs{Value(values_of(c, 0, c.size()))}; }},
+       [](const Call& c) { return Outputs{sequence_of(values_of(c, 0, c.size()))}; }},
       {"SequenceEmpty", [](const Call& /*c*/) { return Outputs{Value(Outputs())}; }},
       {"SequenceErase", sequence_erase},
       {"SequenceInsert", sequence_insert},

@@ -89,11 +89,6 @@ Known slices_at(const Known& source, std::int64_t axis, const Ints& positions) {
   return result;
 }
 
-Folded if_small(Known known) {
-  if (!fits_host(known.dtype, {known.shape.begin(), known.shape.end()})) return {};
-  return Outputs{std::move(known)};
-}
-
 Folded fold_gather(const Call& call) {
   const Known &source = known_input(call, 0), &indices = known_input(call, 1);
   const std::int64_t axis = call.axis(0, std::ssize(source.shape)), size = source.shape[axis];
@@ -105,7 +100,8 @@ Folded fold_gather(const Call& call) {
   Known result = slices_at(source, axis, positions);
   result.shape.insert(result.shape.erase(result.shape.begin() + axis), indices.shape.begin(),
                       indices.shape.end());
-  return if_small(std::move(result));
+  if (!fits_host(result.dtype, {result.shape.begin(), result.shape.end()})) return {};
+  return Outputs{std::move(result)};
 }
 
 Folded fold_slice(const Call& call) {
@@ -132,6 +128,7 @@ Folded fold_concat(const Call& call) {
     if (part.shape != expected) return {};
     result.shape[axis] += part.shape[axis];
   }
+  if (!fits_host(result.dtype, {result.shape.begin(), result.shape.end()})) return {};
   for (std::int64_t row = 0; row < rows; ++row) {
     for (std::size_t i = 0; i < call.size(); ++i) {
       const Numbers& part = known_input(call, i).numbers;
@@ -140,7 +137,7 @@ Folded fold_concat(const Call& call) {
                             part.begin() + (row + 1) * length);
     }
   }
-  return if_small(std::move(result));
+  return Outputs{std::move(result)};
 }
 
 std::optional<Scalar> of_integers(std::string_view type, const SymInt& a, const SymInt& b,

@@ -40,6 +40,8 @@ Tensor gather_elements(const Call& c) {
 
 Tensor gather_nd(const Call& c) {
   const Tensor x = c[0], indices = c.with_rank(1, 1);
+  if (indices.size(-1) > x.dim())
+    refuse("its indices have more coordinates than its input has axes");
   std::vector<indexing::TensorIndex> subscripts;
   for (std::int64_t dim = 0; dim < c.integer("batch_dims", 0); ++dim) {
     subscripts.emplace_back(

@@ -63,7 +63,7 @@ Tensor position_of_extreme(const Call& c) {
 }
 
 Tensor cumulative(const Call& c) {
-  const std::int64_t axis = wrap_axis(c.number(1).to<std::int64_t>(), c[0].dim());
+  const std::int64_t axis = wrap_axis(c.whole_number(1), c[0].dim());
   const bool adds = c.node.type == "CumSum";
   Tensor x = c.flag("reverse") ? c[0].flip(axis) : c[0];
   if (c.flag("exclusive")) x = pad_from(x, axis, {1}, {-1}, adds ? 0 : 1);
@@ -73,7 +73,7 @@ Tensor cumulative(const Call& c) {
 
 Outputs top_k(const Call& c) {
   const Tensor x = c[0];
-  const std::int64_t k = c.has("k") ? c.integer("k") : c.number(1).to<std::int64_t>();
+  const std::int64_t k = c.has("k") ? c.integer("k") : c.whole_number(1);
   const auto [values, indices] = x.topk(k, c.axis(-1, x.dim()), c.flag("largest", true));
   return {values, indices};
 }
@@ -102,6 +102,8 @@ Tensor global_pool(const Call& c) {
 Tensor determinant(const Call& c) {
   Tensor rest = widened(c.with_rank(0, 2));
   if (rest.sym_size(-1) != rest.sym_size(-2)) refuse("{} is not square", shape_text(rest.sizes()));
+  constexpr double tensors_per_step = 16;
+  c.machine.expect_tensors(tensors_per_step * static_cast<double>(rest.size(-1)));
   Tensor total = ones_like(rest.sum({-2, -1}));
   while (rest.size(-1) > 0) {
     const Tensor best = rest.narrow(-1, 0, 1).abs().argmax(-2, true);

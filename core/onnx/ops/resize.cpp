@@ -117,6 +117,7 @@ class Resizer {
 
   std::vector<double> source_places(const ResizedAxis& a) const {
     const auto from = static_cast<double>(a.from.value()), to = static_cast<double>(a.to.value());
+    c_.machine.expect_work(to);
     if (to > most_taps) refuse("an axis of {} is past the limit of 2^24", to);
     const double exact = c_.has(3) && std::abs(a.scale * from - to) < 1e-6 ? to : a.scale * from;
     std::vector<double> places;
@@ -158,6 +159,7 @@ class Resizer {
     const double squeeze = c_.flag("antialias") && !places.empty() ? std::min(a.scale, 1.0) : 1;
     const double radius = mode_ == "cubic" ? 2 : 1, cubic = c_.real("cubic_coeff_a", -0.75);
     const double reach = std::ceil(radius / squeeze);
+    c_.machine.expect_tensors(2 * reach);
     if (2 * reach * static_cast<double>(places.size()) > most_taps) {
       refuse("an axis is past the limit of 2^24 taps");
     }

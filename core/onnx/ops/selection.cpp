@@ -81,7 +81,7 @@ Tensor non_max_suppression(const Call& c) {
   const Ints shape = c.with_rank(1, 3, 3).sizes();
   if (c[0].sizes() != Ints{shape[0], shape[2], 4}) refuse("its boxes do not match its scores");
   const std::vector<float> boxes = c[0].to_vector<float>(), scores = c[1].to_vector<float>();
-  const std::int64_t most = c.has(2) ? c.number(2).to<std::int64_t>() : 0;
+  const std::int64_t most = c.has(2) ? c.whole_number(2) : 0;
   const float limit = c.has(3) ? c.number(3).to<float>() : 0;
   const float least = c.has(4) ? c.number(4).to<float>() : -HUGE_VALF;
   const bool is_centred = c.flag("center_point_box");

@@ -43,12 +43,12 @@ Tensor fourier(const Tensor& given, std::int64_t length, std::int64_t results, d
 
 Tensor dft_rule(const Call& c) {
   const Tensor given = c.with_rank(0, 2);
-  const std::int64_t axis = c.has(2) ? wrap_axis(c.number(2).to<std::int64_t>(), given.dim())
+  const std::int64_t axis = c.has(2) ? wrap_axis(c.whole_number(2), given.dim())
                                      : c.axis(c.node.opset < 20 ? 1 : -2, given.dim());
   const Tensor x = given.movedim(axis, -2);
   const bool is_inverse = c.flag("inverse"), is_half = c.flag("onesided");
   const std::int64_t natural = is_inverse ? 2 * (x.size(-2) - 1) : x.size(-2);
-  const std::int64_t length = checked_length(c.has(1) ? c.number(1).to<std::int64_t>() : natural);
+  const std::int64_t length = checked_length(c.has(1) ? c.whole_number(1) : natural);
   Tensor y;
   if (!is_inverse) {
     y = fourier(x, length, is_half ? length / 2 + 1 : length, -1);
@@ -64,10 +64,10 @@ Tensor dft_rule(const Call& c) {
 
 Tensor stft_rule(const Call& c) {
   const Tensor signal = c[0].dim() == 2 ? c[0].unsqueeze(2) : c.with_rank(0, 3, 3);
-  const std::int64_t length = checked_length(c.has(3)   ? c.number(3).to<std::int64_t>()
+  const std::int64_t length = checked_length(c.has(3)   ? c.whole_number(3)
                                              : c.has(2) ? c[2].size(0)
                                                         : signal.size(1));
-  Tensor frames = signal.unfold(1, length, c.number(1).to<std::int64_t>());
+  Tensor frames = signal.unfold(1, length, c.whole_number(1));
   if (c.has(2)) frames = frames * c[2];
   const std::int64_t results = c.flag("onesided", true) ? length / 2 + 1 : length;
   return fourier(frames.mT(), length, results, -1).to(signal.dtype());
@@ -78,7 +78,8 @@ TensorOptions output_options(const Call& c) {
 }
 
 Tensor cosine_window(const Call& c, double a0, double a1, double a2) {
-  const std::int64_t size = checked_length(c.number(0).to<std::int64_t>(), 1 << 24);
+  const std::int64_t size = checked_length(c.whole_number(0), 1 << 24);
+  c.machine.expect_work(static_cast<double>(size));
   const auto period = static_cast<double>(c.flag("periodic", true) ? size : size - 1);
   std::vector<double> window;
   for (std::int64_t i = 0; i < size; ++i) {
@@ -94,8 +95,9 @@ Tensor hamming_window(const Call& c) {
 }
 
 Tensor mel_weight_matrix(const Call& c) {
-  const std::int64_t bands = checked_length(c.number(0).to<std::int64_t>());
-  const std::int64_t length = checked_length(c.number(1).to<std::int64_t>());
+  const std::int64_t bands = checked_length(c.whole_number(0));
+  const std::int64_t length = checked_length(c.whole_number(1));
+  c.machine.expect_work(static_cast<double>(bands * length) / 2);
   const auto mel = [&](std::size_t input) {
     return std::log1p(c.number(input).to<double>() / 700);
   };
