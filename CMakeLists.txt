@@ -7,6 +7,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS core/include/tg/v
 project(tg VERSION ${version} LANGUAGES C CXX)
 
 option(TG_BUILD_TOOLS "Build the tools and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(TG_FUZZ "Link the fuzz targets with libFuzzer, as the preset fuzz does" OFF)
 option(TG_WERROR "Treat warnings as errors" OFF)
 option(TG_WITH_IMAGE_CODECS "Read PNG and JPEG, and write PNG" ON)
 
@@ -85,6 +86,9 @@ if(TG_BUILD_TOOLS)
   foreach(folder docs/examples tools/tg-bench tools/tg-devices tools/tg-model tools/tg-run)
     add_subdirectory(${folder})
   endforeach()
+endif()
+if(TG_FUZZ OR TG_BUILD_TESTS)
+  add_subdirectory(tools/fuzz)
 endif()
 
 # These come last, since they take up the targets above.
