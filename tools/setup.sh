@@ -70,6 +70,12 @@ test_needs=(
   "locales file /usr/share/i18n/locales/de_DE"
   "pkgconf command pkg-config"
 )
+fuzz_needs=(
+  "${onnx_needs[@]}"
+  "${models_needs[@]}"
+  "clang-22 command clang++-22"
+  "libclang-rt-22-dev file /usr/lib/llvm-22/lib/clang/22/include/fuzzer/FuzzedDataProvider.h"
+)
 slow_test_needs=("espeak-ng command espeak-ng" "oclgrind command oclgrind")
 lint_needs=(
   "clang-format-22 command clang-format-22"

@@ -1,5 +1,6 @@
 // libFuzzer's entry points. A program runs as `PROGRAM TARGET FOLDER [FLAG...] [INPUT...]`, and
-// keeps its corpus and findings in the folder. With inputs, it runs just those.
+// keeps its corpus and findings in the folder. With inputs, it runs just those. `PROGRAM --list`
+// prints its targets.
 #include <algorithm>
 #include <cstdint>
 #include <cstdio>
@@ -46,12 +47,14 @@ std::string dictionary_of(std::string_view words) {
 
 /// The command line for libFuzzer, in which later flags win.
 Texts prepare(const Texts& given) {
+  if (given.size() == 2 && given[1] == "--list") {
+    for (const Target* target : targets()) std::puts(std::string(target->name).c_str());
+    std::exit(0);
+  }
   const auto is_named = [&](const Target* target) { return target->name == given[1]; };
   const auto found = given.size() < 3 ? targets().end() : std::ranges::find_if(targets(), is_named);
   if (found == targets().end()) {
-    std::fputs("usage: PROGRAM TARGET FOLDER [FLAG...] [INPUT...], where TARGET is one of:\n",
-               stderr);
-    for (const Target* target : targets()) std::fprintf(stderr, "%s\n", target->name.data());
+    std::fputs("usage: PROGRAM TARGET FOLDER [FLAG...] [INPUT...], or PROGRAM --list\n", stderr);
     std::exit(2);
   }
   chosen = *found;

@@ -422,6 +422,9 @@ TEST_CASE("MNIST: a bad file is refused with its name and the cause") {
   CHECK_THROWS_WITH(data::load_mnist(folder.path()), ContainsSubstring("test images are 2 by 3"));
   CHECK_THROWS_WITH(data::load_mnist(folder / "absent"), ContainsSubstring("No such file"));
   CHECK_THROWS_WITH(data::load_mnist(folder / "scratch"), ContainsSubstring("not a folder"));
+  folder.write("train-images-idx3-ubyte", idx({1 << 30, 0, 0}, ""));
+  folder.write("train-labels-idx1-ubyte", idx({1 << 30}, ""));
+  CHECK_THROWS_WITH(data::load_mnist(folder.path()), ContainsSubstring("labels pass the limit"));
 }
 
 }  // namespace tg

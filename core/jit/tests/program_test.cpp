@@ -124,6 +124,19 @@ TEST_CASE_METHOD(Saved, "a damaged program is refused") {
                     ContainsSubstring("use a newer tg"));
 }
 
+TEST_CASE_METHOD(Saved, "a header that contradicts itself is refused, whatever its checksum") {
+  const auto refuses = [&](void (*change)(io::ProgramFile&), const char* cause) {
+    save();
+    io::ProgramFile file = io::read_program(path);
+    change(file);
+    io::write_program(file, path);
+    CHECK_THROWS_WITH(Program(path), ContainsSubstring(cause));
+  };
+  refuses([](io::ProgramFile& f) { f.outputs[0].sizes[1] = 1000; }, "does not fit its slot");
+  refuses([](io::ProgramFile& f) { f.target.fragment_count = 17; }, "Target is malformed");
+  refuses([](io::ProgramFile& f) { f.plan.steps[0].kernel.form = 2; }, "from 0 to 1");
+}
+
 TEST_CASE_METHOD(Saved, "what a program cannot hold is refused, and the old file stays") {
   save();
   const auto refuses = [&](const std::function<Tensor(const Tensor&)>& function,

@@ -107,6 +107,12 @@ TEST_CASE("the verifier names the instruction and the rule that it breaks") {
       {[](Kernel& k, auto&) { first(k, TG_OP_LOAD).lanes = 3; }, "power of two"},
       {[](Kernel& k, auto&) { first(k, TG_OP_LOAD).dtype = TG_I32; }, "not the memory's"},
       {[](Kernel& k, auto&) { first(k, TG_OP_LOOP).imm = 0; }, "step is out of range"},
+      {[](Kernel& k, auto&) { k = {.name = "empty", .group_size = {2, 1, 1}}; }, "group size"},
+      {[](Kernel& k, tg_target& t) {
+         t.max_group_invocations = 0;
+         k.group_size = {1U << 31, 1U << 31, 4};
+       },
+       "group size"},
       {[](auto&, tg_target& t) { t.vector_bytes = 0; }, "no vectors"},
       {[](auto&, tg_target& t) { t.index_bits = 32; }, "index type"},
       {[](auto&, tg_target& t) { t.max_bindings = 1; }, "more bindings"},
@@ -117,6 +123,14 @@ TEST_CASE("the verifier names the instruction and the rule that it breaks") {
     change(kernel, target);
     CHECK_THROWS_WITH(verify(kernel, target), ContainsSubstring(problem));
   }
+}
+
+TEST_CASE("the group of a user's source is left to a plugin whose Target has no threads") {
+  const Kernel signature{.name = "own", .group_size = {64, 1, 1}};
+  tg_target target = plain_target();
+  CHECK_NOTHROW(verify_source_signature(signature, target));
+  target.max_group_invocations = 32;
+  CHECK_THROWS_WITH(verify_source_signature(signature, target), ContainsSubstring("group size"));
 }
 
 TEST_CASE("functions of float32 and half types expand without a 64-bit type") {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
+#include <iomanip>
 
 namespace tg::models {
 namespace {
@@ -35,8 +36,9 @@ long seconds_in(const char* name) {
 }  // namespace
 
 std::string first_word_of(const std::filesystem::path& file) {
+  constexpr int longest_word = 1 << 16;
   std::string word;
-  std::ifstream(file) >> word;
+  std::ifstream(file) >> std::setw(longest_word) >> word;
   return word;
 }
 

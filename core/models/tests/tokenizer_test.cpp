@@ -72,6 +72,43 @@ TEST_CASE_METHOD(TinyLlama, "a tokenizer's component that is not supported is re
   CHECK_REFUSED(tokenizer(), "has no tokenizer.json");
 }
 
+TEST_CASE_METHOD(TinyLlama, "a small tokenizer cannot ask for endless work or memory") {
+  const std::string clean = read("tokenizer.json");
+  const auto with = [&](const std::string& old, const std::string& text) {
+    write("tokenizer.json", clean);
+    edit("tokenizer.json", old, text);
+    return tokenizer();
+  };
+  const auto replacing = [&](const std::string& pattern, const std::string& content, int times) {
+    std::string steps;
+    for (int i = 0; i < times; ++i) {
+      steps += R"(,{"normalizers": [{"type": "Replace", "pattern": {"Regex": ")" + pattern +
+               R"("}, "content": ")" + content + R"("}]})";
+    }
+    return with("null", R"({"normalizers": [)" + steps.substr(1) + "]}");
+  };
+  CHECK(replacing("c", "cc", 2).encode("c") == TokenIds{4, 4, 4, 4});
+  CHECK_REFUSED(replacing("c", "cc", 64).encode("c"), "more than 32 times as long");
+  CHECK_REFUSED(replacing("c", "d", 65), "more than 64 normalizers");
+  CHECK_REFUSED(replacing("c", std::string(257, 'c'), 1), "content");
+  CHECK_REFUSED(replacing("(a+)+[bc]", "", 1).encode(std::string(18, 'a')), "match limit");
+  CHECK_REFUSED(replacing(R"(\\C)", "", 1), "has the pattern");
+  CHECK_REFUSED(with(R"("<s>")", R"("\uFDD0")"), "content");
+  const std::string framing = R"(processor": {"type": "TemplateProcessing",
+    "single": [{"SpecialToken": {"id": "a"}}], "special_tokens": {"a": {"ids": [)";
+  CHECK_REFUSED(with(R"(processor": null)", framing + "1e300]}}}"), "ids");
+  std::string ids = "0";
+  for (int i = 0; i < 1024; ++i) ids += ",0";
+  CHECK_REFUSED(with(R"(processor": null)", framing + ids + "]}}}"), "single");
+
+  const Tokenizer sparse = with(R"("e": 15)", R"("e": 16777215)");
+  CHECK(sparse.vocab_size() == 1 << 24);
+  CHECK(sparse.decode({15, 16'777'215}) == "e");
+  // The second token takes the id of the first.
+  CHECK(with(R"("id": 1, "content": "<s>")", R"("id": 0, "content": "")")
+            .encode_chat({{"user", "a"}}) == TokenIds{12, 14, 2, 0, 12, 14, 7});
+}
+
 TEST_CASE_METHOD(TinyLlama, "a message cannot hold a special token") {
   CHECK(tokenizer().apply_chat_template({{"user", "a<e>"}}) == "<s>a<e><e><s>\n");
   CHECK(tokenizer().encode_chat({{"user", "a<e>"}}) == TokenIds{1, 2, 12, 15, 14, 0, 1, 7});
@@ -103,9 +140,18 @@ TEST_CASE_METHOD(Templated, "chat templates render as in Jinja") {
             "True True z 2"},
            {"{{ absent }}{{ absent | default('d') }}{{ messages[0].get('name', 'n') }}", "dn"},
            {R"({{ ['a"', 1, none] | tojson }}{{ "}}\n" }})", "[\"a\\\"\", 1, null]}}\n"},
+           {"{{ strftime_now('{9} %%') }} {{ strftime_now('%d %b %Y') | length }}", "{9} % 11"},
            {"{{ eos_token if add_generation_prompt }}", "<e>"}}) {
     CHECK(render(source) == expected);
   }
+}
+
+TEST_CASE_METHOD(Templated, "a long conversation has room for the work that it needs") {
+  write("chat_template.jinja",
+        "{% for m in messages %}{{ messages[loop.index0].content[1:] | trim }}{% endfor %}");
+  CHECK(tokenizer().apply_chat_template(std::vector<Message>(300, {"user", "ab "})) ==
+        std::string(300, 'b'));
+  CHECK(tokenizer().apply_chat_template({{"user", std::string(200'001, 'a')}}).size() == 200'000);
 }
 
 TEST_CASE_METHOD(Templated, "a chat template that cannot be rendered says why") {
@@ -125,7 +171,16 @@ TEST_CASE_METHOD(Templated, "a chat template that cannot be rendered says why") 
            {"{{ range(2000000) }}", "counts beyond"},
            {"{% set ns = namespace(s='x') %}{% for i in range(99) %}{% set ns.s = ns.s + ns.s %}"
             "{% endfor %}",
-            "more than 16777216 bytes"}}) {
+            "far more work"},
+           {"{% for i in range(9999) %}{% for j in range(9999) %}{% endfor %}{% endfor %}",
+            "far more work"},
+           {"{{ range(9999) | join('" + std::string(2000, 'x') + "') }}",
+            "more than 16777216 bytes"},
+           {"{{ 'ab'[::0] }}", "steps of zero"},
+           {"{{ strftime_now('%999999999') }}", "a date's format"},
+           {"{{ namespace(é=1) | tojson }}", "not ASCII"},
+           {"{{ '\xFF' | trim }}", "not UTF-8"},
+           {std::string((1 << 20) + 1, 'x'), "more than 1048576 bytes"}}) {
     CHECK_REFUSED(render(source), cause);
   }
   CHECK_REFUSED(render(""), "no chat template");

@@ -1,4 +1,5 @@
 #include "sketch.hpp"
+#include "tg/runtime.hpp"
 
 namespace tg::onnx {
 namespace {
@@ -190,6 +191,72 @@ TEST_CASE("tensors may be typed lists, sparse or packed") {
   s.node("Add", {"d", "sparse"}, {"y"});
   s.outputs({"y"});
   check_values(s.load()({})[0], {-4, 13.5, -0.5});
+}
+
+TEST_CASE("loading leaves a constant that is far larger than the file to the runs") {
+  const auto sum_of_a_square = [](std::int64_t side) {
+    const Sketch s;
+    s.weight("shape", tensor({side, side}));
+    fill(*s.node("ConstantOfShape", {"shape"}, {"ones"})
+              .attribute("value", proto::AttributeProto::TENSOR)
+              .mutable_t(),
+         tensor({1.F}));
+    s.node("ReduceSum", {"ones"}, {"y"});
+    s.outputs({"y"});
+    return s.load();
+  };
+  const std::int64_t launched = statistics().kernels_launched;
+  const Model large = sum_of_a_square(300);
+  REQUIRE(statistics().kernels_launched == launched);
+  sum_of_a_square(1 << 28);
+  check_values(large({})[0], {90'000});
+  check_values(sum_of_a_square(256)({})[0], {65'536});
+}
+
+TEST_CASE("a few bytes cannot ask for endless work or memory") {
+  Sketch s;
+  s.input("x", {"2"});
+  s.outputs({"y"});
+  const auto refuses = [&](const char* cause) {
+    CHECK_THROWS_WITH(s.load()({ones({2})}), ContainsSubstring(cause));
+  };
+  SECTION("a sparse tensor") {
+    proto::SparseTensorProto& sparse = *s.graph.add_sparse_initializer();
+    sparse.add_dims(1 << 30);
+    fill(*sparse.mutable_values(), ones({1})).set_name("y");
+    fill(*sparse.mutable_indices(), tensor({1}));
+    refuses("more than 2147483648 bytes");
+    sparse.set_dims(0, 2);
+    sparse.mutable_indices()->Clear();
+    fill(*sparse.mutable_indices(), zeros({0, 1LL << 40}, kInt64));
+    refuses("do not suit its shape");
+  }
+  SECTION("the parts of an empty tensor") {
+    s.weight("wide", zeros({1LL << 40, 0}));
+    s.node("SplitToSequence", {"wide"}, {"y"});
+    refuses("more than 1048576 parts");
+  }
+  SECTION("the coordinates of no index") {
+    s.weight("wide", zeros({0, 1LL << 40}, kInt64));
+    s.node("GatherND", {"x", "wide"}, {"y"});
+    refuses("more coordinates");
+  }
+  SECTION("a sequence of sequences") {
+    s.node("SequenceConstruct", {"x"}, {"inner"});
+    s.node("SequenceConstruct", {"inner", "inner"}, {"y"});
+    refuses("holds only tensors");
+  }
+  SECTION("a size that no tensor has") {
+    s.weight("one", ones({1}));
+    s.weight("size", tensor({INT64_MAX}));
+    s.node("Resize", {"one", "", "", "size"}, {"y"});
+    refuses("past the limit");
+  }
+  SECTION("a count that is a float") {
+    s.weight("k", tensor({1e30F}));
+    s.node("TopK", {"x", "k"}, {"y"});
+    refuses("must be an integer");
+  }
 }
 
 TEST_CASE("a faulty model is refused with the cause") {

@@ -159,7 +159,12 @@ TEST_CASE("bad audio is refused with its cause") {
   CHECK_REFUSED(read_audio("/no/such.wav"), "No such file");
   CHECK_REFUSED(read_audio("/"), "folder");
   CHECK_REFUSED(from_file(""), "as audio");
-  CHECK_REFUSED(from_file("This is text, and no sound at all."), "not recognised");
+  CHECK_REFUSED(from_file("This is text, and no sound at all."), "neither WAV nor FLAC");
+  CHECK_REFUSED(from_pipe("\xFF\xFF" + good.substr(2)), "neither WAV nor FLAC");
+  CHECK_REFUSED(from_file(std::string(good).replace(20, 1, "\x55")), "the encoding 0x55");
+  CHECK_REFUSED(from_pipe(Wav{.before = "junk" + little(1 << 30, 4)}.of({})),
+                "header has more than");
+  CHECK_REFUSED(from_pipe(Wav{.channels = 0}.of(samples)), "hannel");
   CHECK_REFUSED(from_file(good.substr(0, 30)), "as audio");
   CHECK_REFUSED(from_file(good.substr(0, 1044)), "cut off");
   CHECK(from_pipe(good.substr(0, 1044)) == Samples(500, 0.5));
@@ -169,6 +174,18 @@ TEST_CASE("bad audio is refused with its cause") {
   CHECK_REFUSED(from_file(Wav{.channels = 0}.of(samples)), "hannel");
   CHECK_REFUSED(from_file(Wav{.channels = 1025}.of(samples)), "hannel");
   CHECK_REFUSED(from_file((Wav{.bits = 64, .is_float = true}.of({NAN}))), "not a finite number");
+}
+
+TEST_CASE("compressed audio is read from a file, and refused as a stream") {
+  // One block of IMA ADPCM, whose first sample is a half and whose steps are all the smallest.
+  const std::string format = little(0x11, 2) + little(1, 2) + little(16'000, 4) + little(8'982, 4) +
+                             little(32, 2) + little(4, 2) + little(2, 2) + little(57, 2);
+  const auto with_length = [&](std::uint32_t length) {
+    return "RIFF" + little(72, 4) + "WAVEfmt " + little(20, 4) + format + "data" +
+           little(length, 4) + little(0x4000, 4) + std::string(28, '\0');
+  };
+  CHECK(from_file(with_length(32)) == Samples(57, 0.5));
+  CHECK_REFUSED(from_pipe(with_length(0x7FFFFFFF)), "must be uncompressed");
 }
 
 TEST_CASE("resampling keeps a tone, and drops one that is too high") {
