@@ -45,7 +45,7 @@ Texts wav_seeds() {
                                  little_endian(0x0010000000000001, 8) +
                                  little_endian(0x719B3800AA000080, 8);
   Texts seeds;
-  // Integers, floats, µ-law, IMA ADPCM, GSM and the extensible header.
+  // Integers, floats, µ-law, IMA ADPCM, A-law and the extensible header.
   for (const auto& [code, channels, rate, block, bits, extra] :
        std::vector<WavFormat>{{1, 1, 16'000, 2, 16},
                               {1, 2, 44'100, 2, 8},
@@ -53,7 +53,7 @@ Texts wav_seeds() {
                               {3, 2, 16'000, 16, 64},
                               {7, 1, 16'000, 1, 8},
                               {0x11, 1, 16'000, 32, 4, word(2) + word(57)},
-                              {0x31, 1, 16'000, 65, 0, word(2) + word(320)},
+                              {6, 1, 16'000, 1, 8},
                               {0xFFFE, 2, 16'000, 6, 24, extensible}}) {
     const std::string format = word(code) + word(channels) + little_endian(rate, 4) +
                                little_endian(std::uint64_t{rate} * block, 4) + word(block) +
@@ -69,7 +69,7 @@ Texts wav_seeds() {
 }
 
 const Listed wav_target{{"wav", run_wav, wav_seeds,
-                         "RIFX RF64 ds64 LIST INFO fact PEAK bext smpl JUNK data \xFF\xFF\x7F\x7F",
+                         "fLaC RF64 ds64 LIST INFO fact PEAK bext smpl JUNK data \xFF\xFF\x7F\x7F",
                          longest_wav}};
 
 }  // namespace

@@ -13,6 +13,7 @@
 #include <system_error>
 
 #include "hub/fail.hpp"
+#include "speech/audio_header.hpp"
 #include "tg/models/speech.hpp"
 
 namespace tg::models {
@@ -21,8 +22,6 @@ namespace {
 constexpr std::int64_t least_rate = 1'000, greatest_rate = 768'000;
 constexpr std::size_t most_samples_at_once = 1 << 29;
 constexpr int frames_at_once = 4096, patience_ms = 100;
-/// A program that cannot know the length of what it writes puts about 2^31 or 2^32 in the header.
-constexpr unsigned least_placeholder = 0x7FF00000;
 
 class Descriptor {
  public:
@@ -35,14 +34,6 @@ class Descriptor {
 
   int number;
 };
-
-/// The bytes of samples that a WAV header promises, or 0 if it does not know.
-std::int64_t promised_bytes(SNDFILE* file) {
-  SF_CHUNK_INFO chunk{.id = "data", .id_size = 4};
-  const SF_CHUNK_ITERATOR* found = sf_get_chunk_iterator(file, &chunk);
-  if (found == nullptr || sf_get_chunk_size(found, &chunk) != 0) return 0;
-  return chunk.datalen < least_placeholder ? chunk.datalen : 0;
-}
 
 }  // namespace
 
@@ -62,24 +53,19 @@ class AudioReader::State {
     // Room for what a recorder sends while the reader is busy.
     if (is_stream_) fcntl(input_.number, F_SETPIPE_SZ, 1 << 20);
 #endif
-    open_decoder();
     if (is_stream_) {
-      // Past the end of a stream, libsndfile's decoders go on making samples.
-      if ((info_.format & SF_FORMAT_SUBMASK) > SF_FORMAT_ALAW)
-        refuse("a stream must be uncompressed; give it as a file");
-      ignore_unknown_length();
-    } else if (promised_bytes(file_.get()) > status.st_size) {
-      refuse("it is cut off; to read what there is, pipe it to stdin");
-    } else if (info_.frames == 0) {
-      refuse("its header says that it has no samples");
+      open_stream();
+    } else {
+      open_file(status.st_size);
     }
     open_resampler(rate);
   }
 
   std::optional<std::vector<float>> next() {
     if (has_ended_) return std::nullopt;
-    const int wanted = is_stream_ ? frames_at_hand() : frames_at_once;
-    if (wanted == 0) return std::vector<float>();
+    const int at_hand = is_stream_ && frames_left_ > 0 ? frames_at_hand() : frames_at_once;
+    if (at_hand == 0) return std::vector<float>();
+    const std::int64_t wanted = std::min<std::int64_t>(at_hand, frames_left_);
     std::vector<float> frames(static_cast<std::size_t>(wanted) * info_.channels);
     std::vector<float> mono(sf_readf_float(file_.get(), frames.data(), wanted));
     if (sf_error(file_.get()) != 0) refuse(sf_strerror(file_.get()));
@@ -89,6 +75,7 @@ class AudioReader::State {
       if (!std::isfinite(sample)) refuse("it has a sample that is not a finite number");
       frame += info_.channels;
     }
+    frames_left_ -= std::ssize(mono);
     has_ended_ = mono.empty();
     return resampler_ ? resampled(mono) : mono;
   }
@@ -104,18 +91,29 @@ class AudioReader::State {
     if (!file_) refuse(sf_strerror(nullptr));
   }
 
-  /// Goes on without the header, whose length would end a live stream at once or after some hours.
-  void ignore_unknown_length() {
-    const int container = info_.format & SF_FORMAT_TYPEMASK;
-    SF_INFO raw{.samplerate = info_.samplerate,
-                .channels = info_.channels,
-                .format = SF_FORMAT_RAW | (info_.format & SF_FORMAT_SUBMASK) |
-                          std::max<int>(info_.format & SF_FORMAT_ENDMASK, SF_ENDIAN_LITTLE)};
-    if ((container != SF_FORMAT_WAV && container != SF_FORMAT_WAVEX) ||
-        promised_bytes(file_.get()) > 0)
-      return;
-    info_ = raw;
+  AudioHeader read_header() const try {
+    return read_audio_header(input_.number);
+  } catch (const Error& error) {
+    refuse(error.what());
+  }
+
+  void open_file(std::int64_t size) {
+    const off_t start = lseek(input_.number, 0, SEEK_CUR);
+    if (read_header().promised_bytes > size)
+      refuse("it is cut off; to read what there is, pipe it to stdin");
+    lseek(input_.number, start, SEEK_SET);
     open_decoder();
+    if (info_.frames == 0) refuse("its header says that it has no samples");
+  }
+
+  /// libsndfile gets the bare samples, since a header's length would end a live stream at once or
+  /// after some hours.
+  void open_stream() {
+    const AudioHeader header = read_header();
+    if (header.raw_format == 0) refuse("a stream must be uncompressed WAV; give it as a file");
+    info_ = {.samplerate = header.rate, .channels = header.channels, .format = header.raw_format};
+    open_decoder();
+    if (header.promised_bytes > 0) frames_left_ = header.promised_bytes / header.frame_bytes;
   }
 
   void open_resampler(std::int64_t rate) {
@@ -161,6 +159,7 @@ class AudioReader::State {
   std::string name_;
   Descriptor input_;
   bool is_stream_ = false, has_ended_ = false;
+  std::int64_t frames_left_ = INT64_MAX;
   SF_INFO info_{};
   std::unique_ptr<SNDFILE, decltype(&sf_close)> file_{nullptr, sf_close};
   std::unique_ptr<soxr, decltype(&soxr_delete)> resampler_{nullptr, soxr_delete};

@@ -86,7 +86,7 @@ class Resizer {
     const auto [least, most] = std::ranges::minmax(all, {}, &ResizedAxis::scale);
     for (ResizedAxis& a : all) {
       a.scale = policy == "not_larger" ? least.scale : most.scale;
-      a.to = std::llround(a.scale * static_cast<double>(a.from.value()));
+      a.to = std::llround(std::min(a.scale * static_cast<double>(a.from.value()), 0x1p62));
     }
     return all;
   }
@@ -110,7 +110,7 @@ class Resizer {
 
   /// That needs no table, and holds for a symbolic size too.
   bool only_repeats(const ResizedAxis& a) const {
-    if (mode_ != "nearest" || a.scale != std::floor(a.scale)) return false;
+    if (mode_ != "nearest" || a.scale != std::floor(a.scale) || a.scale > most_taps) return false;
     if (mapping_ == "asymmetric") return rounding_ == "floor";
     return mapping_ == "half_pixel" && rounding_.starts_with("round");
   }
