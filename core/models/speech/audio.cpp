@@ -72,12 +72,15 @@ class AudioReader::State {
     auto frame = frames.begin();
     for (float& sample : mono) {
       sample = std::reduce(frame, frame + info_.channels) / static_cast<float>(info_.channels);
-      if (!std::isfinite(sample)) refuse("it has a sample that is not a finite number");
       frame += info_.channels;
     }
     frames_left_ -= std::ssize(mono);
     has_ended_ = mono.empty();
-    return resampler_ ? resampled(mono) : mono;
+    if (resampler_) mono = resampled(mono);
+    // Averaging and resampling may overflow too.
+    if (!std::ranges::all_of(mono, [](float sample) { return std::isfinite(sample); }))
+      refuse("it has a sample that is not a finite number, or is far too large");
+    return mono;
   }
 
  private:

@@ -15,6 +15,8 @@
 namespace tg::models {
 namespace {
 
+/// libsndfile's own limit.
+constexpr std::uint32_t most_channels = 1024;
 constexpr std::uint64_t longest_wav_header = 64 << 20;
 /// A program that cannot know the length of what it writes puts about 2^31 or 2^32 in the header.
 constexpr std::uint32_t least_placeholder = 0x7FF00000;
@@ -65,6 +67,8 @@ AudioHeader from_format_chunk(const std::string& chunk) {
   const std::uint32_t code = little_endian_at(chunk, 0, 2);
   const std::uint32_t bytes = (little_endian_at(chunk, 14, 2) + 7) / 8;
   const std::uint32_t channels = little_endian_at(chunk, 2, 2);
+  if (channels < 1 || channels > most_channels)
+    fail("it has {} channels, not from 1 to {}", channels, most_channels);
   const int format =
       raw_format_of(code == Extensible ? little_endian_at(chunk, 24, 2) : code, bytes);
   const std::uint32_t frame_bytes = little_endian_at(chunk, 12, 2);

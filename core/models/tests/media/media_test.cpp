@@ -174,6 +174,8 @@ TEST_CASE("bad audio is refused with its cause") {
   CHECK_REFUSED(from_file(Wav{.channels = 0}.of(samples)), "hannel");
   CHECK_REFUSED(from_file(Wav{.channels = 1025}.of(samples)), "hannel");
   CHECK_REFUSED(from_file((Wav{.bits = 64, .is_float = true}.of({NAN}))), "not a finite number");
+  const Wav slow_floats{.rate = 8000, .bits = 32, .is_float = true};
+  CHECK_REFUSED(from_file(slow_floats.of(std::vector(99, 3e38))), "far too large");
 }
 
 TEST_CASE("compressed audio is read from a file, and refused as a stream") {
