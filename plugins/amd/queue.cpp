@@ -48,7 +48,7 @@ Queue::Event Queue::record(bool timed) {
 bool Queue::has_happened(const Event& event) const {
   const Result code = driver_.hipEventQuery.unchecked(handle_of(event));
   if (code != api::not_ready) check(code, driver_.hipEventQuery.name);
-  return code == api::success;
+  return succeeded(code);  // HIP keeps "not ready" as the thread's last error too.
 }
 
 void Queue::wait_for(const Event& event) const { driver_.hipEventSynchronize(handle_of(event)); }

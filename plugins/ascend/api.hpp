@@ -11,15 +11,19 @@ using Result = int;
 /// A context, stream, event, binary, function or program.
 using Handle = void*;
 
-constexpr Result success = 0, already_started = 100002, host_out_of_memory = 200000,
-                 out_of_memory = 207001;
-/// A lost heartbeat; a core's timeouts, exceptions and traps; an error of the device's memory.
-constexpr std::array<Result, 12> device_faults{507010, 507014, 507015, 507016, 507034, 507035,
-                                               507036, 507042, 507043, 507044, 507045, 507053};
+constexpr Result success = 0, already_started = 100002;
+/// No memory on the host, and two ways to say so of the device.
+constexpr std::array lacks_of_memory{200000, 207001, 207018};
+/// A lost heartbeat; the timeouts, exceptions and traps of a core or of the cores' scheduler;
+/// errors of the device's memory.
+constexpr std::array device_faults{507010, 507014, 507015, 507016, 507034, 507035,
+                                   507036, 507042, 507043, 507044, 507045, 507048,
+                                   507049, 507050, 507053, 507054, 507055};
 
 constexpr int huge_pages_first = 0, high_bandwidth_memory = 1, infinity_and_nan = 1;
 constexpr int host_to_device = 1, device_to_host = 2, device_to_device = 3;
-constexpr std::uint32_t waitable_event = 1, timed_event = 8;
+/// The host can wait for either. One that a stream can wait for would take one of the device's few.
+constexpr std::uint32_t progress_event = 2, timed_event = 8;
 constexpr int event_is_complete = 1;
 constexpr std::uint32_t vector_binary = 0x41415246, cube_binary = 0x41494343,
                         whole_core_binary = 0x43554245;

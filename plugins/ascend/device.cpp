@@ -150,7 +150,7 @@ void Device::transfer(const tg_command& command) const {
 
 Owned Device::record(bool timed) const {
   Handle handle = nullptr;
-  acl().aclrtCreateEventExWithFlag(&handle, api::waitable_event | (timed ? api::timed_event : 0));
+  acl().aclrtCreateEventExWithFlag(&handle, timed ? api::timed_event : api::progress_event);
   Owned event = own(context_, handle, acl().aclrtDestroyEvent);
   acl().aclrtRecordEvent(handle, stream_.get());
   return event;

@@ -45,7 +45,7 @@ const RuntimeCompiler& aclrtc() {
 void check(Result code, const char* call) {
   if (code == api::success) return;
   const bool is_lost = std::ranges::count(api::device_faults, code) > 0;
-  const bool is_full = code == api::out_of_memory || code == api::host_out_of_memory;
+  const bool is_full = std::ranges::count(api::lacks_of_memory, code) > 0;
   const char* message = acl().aclGetRecentErrMsg();
   throw sdk::Failure(
       is_lost   ? TG_DEVICE_LOST

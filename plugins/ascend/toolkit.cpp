@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cstdlib>
+#include <mutex>
 
 #include "driver.hpp"
 #include "tg/sdk/entry.hpp"
@@ -16,6 +17,9 @@ constexpr const char *auto_sync = "--cce-auto-sync", *no_contraction = "-ffp-con
 
 std::string build_in_process(const std::string& source) {
   const RuntimeCompiler& compiler = aclrtc();
+  // It loads its back end on first use with no lock, and promises nothing about threads.
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
   Handle program = nullptr;
   const auto run = [&](const auto& call, auto... args) {
     const Result code = call.unchecked(args...);

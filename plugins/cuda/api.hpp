@@ -48,6 +48,7 @@ struct CopyNode {
   X(device_unavailable, CUDA_ERROR_DEVICE_UNAVAILABLE, 46) \
   X(ecc_uncorrectable, CUDA_ERROR_ECC_UNCORRECTABLE, 214) \
   X(ptx_too_new, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222) \
+  X(contained_fault, CUDA_ERROR_CONTAINED, 226) \
   X(not_ready, CUDA_ERROR_NOT_READY, 600) \
   X(illegal_address, CUDA_ERROR_ILLEGAL_ADDRESS, 700) \
   X(out_of_resources, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, 701) \
@@ -56,6 +57,9 @@ struct CopyNode {
   X(failed_assertion, CUDA_ERROR_ASSERT, 710) \
   X(first_kernel_fault, CUDA_ERROR_HARDWARE_STACK_ERROR, 714) \
   X(last_kernel_fault, CUDA_ERROR_LAUNCH_FAILED, 719) \
+  X(tensor_memory_leak, CUDA_ERROR_TENSOR_MEMORY_LEAK, 721) \
+  X(client_terminated, CUDA_ERROR_MPS_CLIENT_TERMINATED, 810) \
+  X(external_device_fault, CUDA_ERROR_EXTERNAL_DEVICE, 911) \
   X(unknown_error, CUDA_ERROR_UNKNOWN, 999) \
   X(multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
   X(is_integrated, CU_DEVICE_ATTRIBUTE_INTEGRATED, 18) \

@@ -22,10 +22,14 @@ tg_status status_of(Result code) {
     case api::deinitialized:
     case api::device_unavailable:
     case api::ecc_uncorrectable:
+    case api::contained_fault:
     case api::illegal_address:
     case api::launch_timeout:
     case api::context_destroyed:
     case api::failed_assertion:
+    case api::tensor_memory_leak:
+    case api::client_terminated:
+    case api::external_device_fault:
     case api::unknown_error: return TG_DEVICE_LOST;
     default:
       return code >= api::first_kernel_fault && code <= api::last_kernel_fault ? TG_DEVICE_LOST

@@ -19,6 +19,11 @@ TEST_CASE_METHOD(StandIn, "a code object that the runtime refuses is an error wi
   CHECK(hipGetLastError() == hipSuccess);
 }
 
+TEST_CASE_METHOD(StandIn, "asking after unfinished work leaves no error for another library") {
+  for (int i = 0; i < 3; ++i) one_two().neg().realize();
+  CHECK(hipGetLastError() == hipSuccess);
+}
+
 TEST_CASE_METHOD(StandIn, "the chips of ROCm 5 get code objects that it knows") {
   driver.newest_code = 4;
   for (const char* index : {":1", ":3", ":5"}) check_usable(index);

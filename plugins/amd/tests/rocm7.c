@@ -1,5 +1,5 @@
 /* Stands before the stand-in as libamdhip64.so.7, with the call that ROCm 6 renamed. Debian has no
- * header for it: hipDeviceProp_tR0600 has 1472 bytes, and gcnArchName at 1160. */
+ * header for it. In ROCm 6.0 and 6.2 the struct has 1472 bytes, and gcnArchName at 1160. */
 #include <hip/hip_runtime_api.h>
 #include <string.h>
 

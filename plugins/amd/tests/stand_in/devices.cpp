@@ -60,7 +60,7 @@ Device& current() {
 
 hipError_t call(const Work& body) {
   const auto code = static_cast<hipError_t>(run_call(body));
-  if (code != hipSuccess && code != hipErrorNotReady) last_error = code;
+  if (code != hipSuccess) last_error = code;
   return code;
 }
 

@@ -1,5 +1,6 @@
 // aclrtc, and AscendCL's binaries and launches.
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "binary.hpp"
@@ -85,9 +86,13 @@ std::string build_binary(const std::string& source, const std::string& core) {
 }
 
 // NOLINTBEGIN(readability-identifier-naming)
+/// It is not safe for several threads.
+static std::atomic<bool> compiler_is_busy = false;
+
 TG_EXPORT int aclrtcCreateProg(Program** program, const char* source, const char* /*name*/,
                                int /*header_count*/, const char** /*headers*/,
                                const char** /*names*/) {
+  if (compiler_is_busy.exchange(true)) return compile_error;
   *program = new Program{source};
   return 0;
 }
@@ -104,6 +109,7 @@ TG_EXPORT int aclrtcCompileProg(Program* program, int count, const char** option
 
 TG_EXPORT int aclrtcDestroyProg(Program** program) {
   delete std::exchange(*program, nullptr);
+  compiler_is_busy = false;
   return 0;
 }
 

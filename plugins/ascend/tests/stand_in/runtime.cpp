@@ -6,7 +6,7 @@
 namespace model {
 namespace {
 
-constexpr std::uint32_t device_count = 2, timeline_flag = 8;
+constexpr std::uint32_t device_count = 2, stream_wait_flag = 1, timeline_flag = 8;
 
 thread_local const void* thread_context = nullptr;
 thread_local std::string recent_message;
@@ -136,7 +136,11 @@ TG_EXPORT int aclrtSynchronizeStream(void* handle) {
 }
 
 TG_EXPORT int aclrtCreateEventExWithFlag(void** event, std::uint32_t flags) {
-  return serve([&] { create<Event>(event).is_timed = (flags & timeline_flag) != 0; });
+  return serve([&] {
+    require(flags != 0, "an event has no flag");
+    require((flags & stream_wait_flag) == 0, "an event takes one of the few that streams wait for");
+    create<Event>(event).is_timed = (flags & timeline_flag) != 0;
+  });
 }
 
 TG_EXPORT int aclrtDestroyEvent(void* event) {
