@@ -3,6 +3,7 @@
 #include <array>
 #include <climits>
 #include <filesystem>
+#include <random>
 
 #include "errors.hpp"
 #include "export/writer.hpp"
@@ -49,20 +50,26 @@ void add_settings(const Writer::Settings& settings, proto::NodeProto& node) {
   }
 }
 
-/// The file of a model's external data.
+void write_model(const proto::ModelProto& model, const std::string& path) {
+  const std::string bytes = model.SerializeAsString();
+  detail::write_whole_file(path, {std::as_bytes(std::span(bytes))});
+}
+
+/// A model's external data.
 class DataFile {
  public:
-  explicit DataFile(const std::string& model) : path_(model + ".data") {}
+  bool empty() const { return parts_.empty(); }
 
-  /// The bytes have to outlive this object.
+  /// The bytes and the tensor have to outlive this object.
   void add(const std::string& bytes, proto::TensorProto& tensor) {
     tensor.set_data_location(proto::TensorProto::EXTERNAL);
     const auto note = [&](const char* key, const std::string& value) {
-      proto::StringStringEntryProto& entry = *tensor.add_external_data();
-      entry.set_key(key);
-      entry.set_value(value);
+      proto::StringStringEntryProto* entry = tensor.add_external_data();
+      entry->set_key(key);
+      entry->set_value(value);
+      return entry;
     };
-    note("location", std::filesystem::path(path_).filename().string());
+    locations_.push_back(note("location", ""));
     note("offset", std::to_string(size_));
     note("length", std::to_string(bytes.size()));
     static constexpr std::array<std::byte, 64> filler{};
@@ -71,12 +78,44 @@ class DataFile {
     size_ += bytes.size() + parts_.back().size();
   }
 
-  void write() const {
-    if (!parts_.empty()) detail::write_whole_file(path_, parts_);
+  /// Two files cannot be replaced at once. So the data first gets a name that no older model
+  /// refers to, and at every moment the model at `path` names its own weights.
+  void write_with(const proto::ModelProto& model, const std::string& path) const {
+    namespace fs = std::filesystem;
+    const std::string lasting = path + ".data";
+    const std::string interim = fmt::format("{}-{:08x}", lasting, std::random_device()());
+    std::error_code error;
+    try {
+      // Weights that were private stay so.
+      if (const fs::file_status old = fs::status(lasting, error); fs::is_regular_file(old)) {
+        detail::write_whole_file(interim, std::vector<std::span<const std::byte>>());
+        fs::permissions(interim, old.permissions() | fs::perms::owner_write, error);
+      }
+      detail::write_whole_file(interim, parts_);
+      refer_to(interim);
+      write_model(model, path);
+    } catch (...) {
+      fs::remove(interim, error);
+      throw;
+    }
+    try {
+      fs::remove(lasting, error);
+      fs::create_hard_link(interim, lasting, error);
+      if (error) detail::write_whole_file(lasting, parts_);
+      refer_to(lasting);
+      write_model(model, path);
+      fs::remove(interim, error);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the new model is whole already
+    }
   }
 
  private:
-  std::string path_;
+  void refer_to(const std::filesystem::path& file) const {
+    for (proto::StringStringEntryProto* location : locations_)
+      location->set_value(file.filename().string());
+  }
+
+  std::vector<proto::StringStringEntryProto*> locations_;
   std::vector<std::span<const std::byte>> parts_;
   std::size_t size_ = 0;
 };
@@ -111,7 +150,7 @@ void Writer::save(const std::string& path, bool external_data) const {
   for (const Term& input : inputs_) declare(input, *graph.add_input());
   for (const Term& output : outputs_) declare(output, *graph.add_output());
   const std::set<std::string> needed = add_needed_nodes(graph);
-  DataFile data(path);
+  DataFile data;
   for (const auto& [term, bytes] : initializers_) {
     if (!needed.contains(term.name)) continue;
     proto::TensorProto& tensor = *graph.add_initializer();
@@ -126,9 +165,7 @@ void Writer::save(const std::string& path, bool external_data) const {
   }
   if (model.ByteSizeLong() > INT_MAX)
     refuse("it is past protobuf's limit of 2 GiB; set external_data");
-  data.write();
-  const std::string bytes = model.SerializeAsString();
-  detail::write_whole_file(path, {std::as_bytes(std::span(bytes))});
+  data.empty() ? write_model(model, path) : data.write_with(model, path);
 }
 
 }  // namespace tg::onnx
