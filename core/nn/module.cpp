@@ -1,8 +1,8 @@
 #include "tg/module.hpp"
 
 #include <algorithm>
-#include <unordered_set>
 
+#include "nn/distinct.hpp"
 #include "tensor/capture.hpp"
 #include "tensor/checks.hpp"
 #include "tensor/impl.hpp"
@@ -12,13 +12,6 @@
 
 namespace tg::nn {
 namespace {
-
-NamedTensors without_repeats(NamedTensors tensors) {
-  std::unordered_set<const TensorImpl*> seen;
-  std::erase_if(tensors,
-                [&](const auto& item) { return !seen.insert(item.second.impl().get()).second; });
-  return tensors;
-}
 
 std::vector<Tensor> without_names(const NamedTensors& named) {
   std::vector<Tensor> tensors;

@@ -1,9 +1,7 @@
 #include "tg/nn/state.hpp"
 
-#include <unordered_set>
-
+#include "nn/distinct.hpp"
 #include "tensor/checks.hpp"
-#include "tensor/impl.hpp"
 #include "tensor/pending.hpp"
 
 namespace tg {
@@ -18,10 +16,9 @@ std::string detail::take_name(std::string_view& names) {
 }
 
 std::vector<Tensor> detail::trainable(const nn::NamedTensors& tensors) {
-  std::unordered_set<const TensorImpl*> seen;
   std::vector<Tensor> found;
-  for (const auto& [name, tensor] : tensors) {
-    if (tensor.requires_grad() && seen.insert(tensor.impl().get()).second) found.push_back(tensor);
+  for (const auto& [name, tensor] : nn::without_repeats(tensors)) {
+    if (tensor.requires_grad()) found.push_back(tensor);
   }
   return found;
 }
