@@ -83,13 +83,15 @@ void add_device(void* context, const tg_device_info* theirs) noexcept {
   }
 }
 
+/// Empty if the slot is optional, and declines.
 std::vector<DeviceInfo> list_devices(decltype(tg_device_api::enumerate) slot, const DevString& dev,
-                                     std::uint32_t threads) {
+                                     std::uint32_t threads, bool is_optional = false) {
   const tg_request request = dev.request(threads);
   DeviceList list;
   const tg_device_sink sink{&list, add_device};
   Sink error;
   const tg_status status = slot(&request, &sink, error.get());
+  if (status == TG_DECLINED && is_optional) return {};
   if (status != TG_OK) throw LoadError(error.cause(status));
   if (list.fault != nullptr) throw LoadError(list.fault);
   if (list.devices.empty()) throw LoadError(error.cause(TG_NO_DEVICE));
@@ -155,8 +157,10 @@ std::vector<DeviceInfo> Plugin::enumerate(const DevString& dev, std::uint32_t th
 }
 
 DeviceInfo Plugin::describe(const DevString& dev, std::uint32_t threads) const {
-  if (device.describe != nullptr && !dev.arch.empty())
-    return list_devices(device.describe, dev, threads).front();
+  if (device.describe != nullptr && !dev.arch.empty()) {
+    const std::vector<DeviceInfo> described = list_devices(device.describe, dev, threads, true);
+    if (!described.empty()) return described.front();
+  }
   return device_at(enumerate(dev, threads), dev);
 }
 

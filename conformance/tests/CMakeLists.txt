@@ -10,6 +10,7 @@ add_dependencies(test_conformance tg-conformance faulty_plugin tg_cpu)
 
 add_test(NAME conformance_cpu COMMAND tg-conformance CPU)
 add_test(NAME conformance_ref COMMAND tg-conformance REF)
+set_tests_properties(conformance_cpu conformance_ref PROPERTIES LABELS host)
 add_test(NAME conformance_ref_able COMMAND tg-conformance REF::groups,claim ~opcodes ~training)
 add_test(NAME conformance_ref_basic COMMAND tg-conformance REF::basic kernels opcodes tensors)
 add_test(NAME conformance_ref_h100 COMMAND tg-conformance REF::h100 abilities tensors random)

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "nn/saved_numbers.hpp"
+#include "runtime/fork.hpp"
 #include "tg/autograd.hpp"
 #include "tg/data.hpp"
 #include "tg/random.hpp"
@@ -24,6 +25,7 @@ class Workers {
  public:
   // With no std::jthread, which Apple's library lacks. It delegates so that a throw destroys it.
   explicit Workers(int count) : Workers() {
+    if (count > 0) runtime::watch_for_fork();
     for (int i = 0; i < count; ++i) threads_.emplace_back([this] { work(); });
   }
   ~Workers() {
@@ -98,6 +100,7 @@ class DataLoader::Iterator::Epoch {
   }
 
   std::optional<Example> next() {
+    runtime::refuse_if_forked();
     const std::int64_t ahead = std::int64_t{options_.workers()} * options_.prefetch_factor();
     while (std::ssize(coming_) <= ahead && taken_ + std::ssize(coming_) < count_) {
       coming_.push_back(
@@ -172,7 +175,10 @@ DataLoader::Iterator DataLoader::begin() {
     *position_ = {position_->seed, position_->epoch + 1};
   }
   Iterator first;
-  first.epoch_ = std::make_shared<Iterator::Epoch>(*this);
+  // A forked child has none of the workers, and would wait for them for ever.
+  first.epoch_.reset(new Iterator::Epoch(*this), [](const Iterator::Epoch* epoch) {
+    if (!runtime::forked()) delete epoch;
+  });
   ++first;
   return first;
 }

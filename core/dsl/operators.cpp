@@ -7,6 +7,7 @@
 #include "dsl/native.hpp"
 #include "graph/check.hpp"
 #include "lower/ir.hpp"
+#include "runtime/fork.hpp"
 #include "tensor/capture.hpp"
 #include "tensor/impl.hpp"
 #include "tg/function.hpp"
@@ -17,7 +18,7 @@ namespace {
 using OperatorRef = std::shared_ptr<const Operator>;
 
 struct Registry {
-  std::mutex mutex;
+  runtime::ForkAwareMutex mutex;
   std::map<std::string, OperatorRef, std::less<>> operators;
 };
 

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "graph/check.hpp"
+#include "runtime/fork.hpp"
 
 namespace tg {
 namespace {
@@ -78,7 +79,7 @@ class Interned {
     return made;
   }
 
-  std::mutex mutex_;
+  runtime::ForkAwareMutex mutex_;
   std::map<std::vector<std::int64_t>, std::weak_ptr<const Symbol>> symbols_;
   std::size_t sweep_at_ = 0;
 };

@@ -6,6 +6,7 @@
 
 #include "graph/check.hpp"
 #include "jit/tracer.hpp"
+#include "runtime/fork.hpp"
 #include "runtime/open_device.hpp"
 #include "runtime/settings.hpp"
 #include "tensor/capture.hpp"
@@ -122,7 +123,7 @@ class Captures::State {
     captures_.insert(captures_.begin(), capture);
   }
 
-  std::mutex mutex_;
+  runtime::ForkAwareMutex mutex_;
   /// The latest used first.
   std::vector<CaptureRef> captures_;
   int vain_captures_ = 0;

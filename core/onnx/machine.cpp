@@ -30,23 +30,24 @@ double extent_of(const Value& value) {
 
 /// Whether an input sets how the operator works, so that training must leave it alone.
 bool is_setting(const Node& node, std::size_t input) {
-  static const std::map<std::string, std::size_t> first_setting{{"BatchNormalization", 3},
-                                                                {"Clip", 1},
-                                                                {"DequantizeLinear", 1},
-                                                                {"Dropout", 1},
-                                                                {"NegativeLogLikelihoodLoss", 1},
-                                                                {"NonMaxSuppression", 2},
-                                                                {"OneHot", 0},
-                                                                {"Pad", 1},
-                                                                {"Pow", 1},
-                                                                {"QLinearConv", 0},
-                                                                {"QLinearMatMul", 0},
-                                                                {"QuantizeLinear", 1},
-                                                                {"Range", 0},
-                                                                {"Resize", 1},
-                                                                {"RotaryEmbedding", 1},
-                                                                {"SoftmaxCrossEntropyLoss", 1},
-                                                                {"Upsample", 1}};
+  static const auto& first_setting =
+      *new std::map<std::string, std::size_t>{{"BatchNormalization", 3},
+                                              {"Clip", 1},
+                                              {"DequantizeLinear", 1},
+                                              {"Dropout", 1},
+                                              {"NegativeLogLikelihoodLoss", 1},
+                                              {"NonMaxSuppression", 2},
+                                              {"OneHot", 0},
+                                              {"Pad", 1},
+                                              {"Pow", 1},
+                                              {"QLinearConv", 0},
+                                              {"QLinearMatMul", 0},
+                                              {"QuantizeLinear", 1},
+                                              {"Range", 0},
+                                              {"Resize", 1},
+                                              {"RotaryEmbedding", 1},
+                                              {"SoftmaxCrossEntropyLoss", 1},
+                                              {"Upsample", 1}};
   const auto found = first_setting.find(node.type);
   return found != first_setting.end() && input >= found->second;
 }

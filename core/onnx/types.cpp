@@ -35,17 +35,17 @@ DType dtype_numbered(std::int64_t number) {
 int number_of(DType dtype) { return type_numbers[static_cast<std::size_t>(dtype)]; }
 
 std::string missing_type(std::int64_t number) {
-  static const std::map<std::int64_t, std::string> names{{8, "string"},
-                                                         {17, "float8e4m3fn"},
-                                                         {18, "float8e4m3fnuz"},
-                                                         {19, "float8e5m2"},
-                                                         {20, "float8e5m2fnuz"},
-                                                         {21, "uint4"},
-                                                         {22, "int4"},
-                                                         {23, "float4e2m1"},
-                                                         {24, "float8e8m0"},
-                                                         {25, "uint2"},
-                                                         {26, "int2"}};
+  const std::map<std::int64_t, std::string> names{{8, "string"},
+                                                  {17, "float8e4m3fn"},
+                                                  {18, "float8e4m3fnuz"},
+                                                  {19, "float8e5m2"},
+                                                  {20, "float8e5m2fnuz"},
+                                                  {21, "uint4"},
+                                                  {22, "int4"},
+                                                  {23, "float4e2m1"},
+                                                  {24, "float8e8m0"},
+                                                  {25, "uint2"},
+                                                  {26, "int2"}};
   const auto name = names.find(number);
   return "the type " + (name != names.end() ? name->second : fmt::format("numbered {}", number));
 }

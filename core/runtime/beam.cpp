@@ -41,13 +41,9 @@ std::vector<std::byte> made_up(const lower::Operand& operand, std::minstd_rand& 
 
 class BeamSearch {
  public:
-  BeamSearch(const lower::Trial& trial, OpenDevice& device,
+  BeamSearch(const lower::Trial& trial, const lower::Twin& usual, OpenDevice& device,
              std::span<const std::uint64_t> parameters, std::unique_lock<std::mutex>& lock)
-      : trial_(trial),
-        device_(device),
-        parameters_(parameters),
-        lock_(lock),
-        usual_{{}, trial({})} {}
+      : trial_(trial), device_(device), parameters_(parameters), lock_(lock), usual_{{}, usual} {}
   BeamSearch(const BeamSearch&) = delete;
   BeamSearch& operator=(const BeamSearch&) = delete;
   ~BeamSearch() {
@@ -220,11 +216,12 @@ Digest digest_steps(const lower::Twin& twin, Digest seed) {
   return seed;
 }
 
-std::optional<lower::Tuning> search_beam(const lower::Trial& trial, int width, OpenDevice& device,
+std::optional<lower::Tuning> search_beam(const lower::Trial& trial, const lower::Twin& usual,
+                                         int width, OpenDevice& device,
                                          std::span<const std::uint64_t> parameters,
                                          std::unique_lock<std::mutex>& lock) {
   try {
-    return BeamSearch(trial, device, parameters, lock).run(width);
+    return BeamSearch(trial, usual, device, parameters, lock).run(width);
   } catch (const OutOfMemory&) {
     return std::nullopt;
   } catch (const Refusal&) {

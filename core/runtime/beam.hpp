@@ -15,9 +15,10 @@ class OpenDevice;
 Digest digest_steps(const lower::Twin& twin, Digest seed);
 
 /// Times a kernel's schedules on made-up data, turning one knob at a time from the `width` fastest
-/// so far. It returns another than the default only if that gives the default's results, and is
+/// so far. It returns another than the default, `usual`, only if that gives its results, and is
 /// clearly faster in turn with it. Nothing if the device has no room to try.
-std::optional<lower::Tuning> search_beam(const lower::Trial& trial, int width, OpenDevice& device,
+std::optional<lower::Tuning> search_beam(const lower::Trial& trial, const lower::Twin& usual,
+                                         int width, OpenDevice& device,
                                          std::span<const std::uint64_t> parameters,
                                          std::unique_lock<std::mutex>& lock);
 

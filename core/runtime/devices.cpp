@@ -121,15 +121,14 @@ class Devices {
 };
 
 /// Never destroyed: at exit, the drivers may be gone before us.
-std::pair<Devices, std::mutex>& shared_devices() {
-  static auto& instance = *new std::pair<Devices, std::mutex>;
+std::pair<Devices, runtime::ForkAwareMutex>& shared_devices() {
+  static auto& instance = *new std::pair<Devices, runtime::ForkAwareMutex>;
   return instance;
 }
 
 /// Calls `use` with the one Devices, under its lock.
 template <typename Use>
 decltype(auto) with_devices(const Use& use) {
-  runtime::refuse_if_forked();
   auto& [devices, mutex] = shared_devices();
   const std::scoped_lock lock(mutex);
   return use(devices);
@@ -186,7 +185,7 @@ Device default_device() {
 void set_default_device(Device device) { the_default = &device.impl(); }
 
 bool is_available(std::string_view dev) try {
-  return Device(dev).impl().driver.is_open();
+  return Device(dev).impl().driver.works();
 } catch (const Error&) {
   return false;
 }
@@ -245,7 +244,7 @@ void trim() {
   runtime::release_imports();
   for (OpenDevice* device : open_devices()) {
     auto lock = device->lock();
-    device->finish(lock);
+    if (device->driver.works()) device->finish(lock);
     device->pool.trim();
   }
 }

@@ -1,5 +1,6 @@
 #include "runtime/digest.hpp"
 
+#include <fmt/format.h>
 #include <xxhash.h>
 
 #include <memory>
@@ -28,6 +29,10 @@ Digest digest_all(std::initializer_list<std::string_view> parts) {
   std::vector<Digest> digests;
   for (const std::string_view part : parts) digests.push_back(digest(part));
   return digest(bytes_of(digests.data(), digests.size()));
+}
+
+std::string to_hex(const Digest& digest) {
+  return fmt::format("{:016x}{:016x}", digest.high, digest.low);
 }
 
 std::uint64_t hash_words(std::span<const std::uint64_t> words) {

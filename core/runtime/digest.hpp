@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace tg::runtime {
@@ -23,6 +24,9 @@ Digest digest_joined(std::string_view first, std::string_view second);
 
 /// That of the list, whose parts stay apart.
 Digest digest_all(std::initializer_list<std::string_view> parts);
+
+/// 32 digits in lower case.
+std::string to_hex(const Digest& digest);
 
 /// For hash tables.
 std::uint64_t hash_words(std::span<const std::uint64_t> words);

@@ -33,6 +33,12 @@ bool make_private_folder(const fs::path& folder) {
   return os::make_private_folder(os::to_utf8(folder));
 }
 
+/// What a file takes of a disk. Most kernels are smaller than one block.
+std::uint64_t in_whole_blocks(std::uint64_t bytes) {
+  constexpr std::uint64_t block = 4096;
+  return (bytes + block - 1) / block * block;
+}
+
 /// Whether enough was written to make a scan of the folder worth its time: at first, and then with
 /// each sixteenth of the capacity.
 bool is_time_to_prune(std::uint64_t bytes, std::uint64_t capacity) {
@@ -85,7 +91,7 @@ void DiskCache::write(const Digest& key, std::string_view blob) const {
   std::error_code error;
   if (stream) fs::rename(draft, file, error);
   if (!stream || error) fs::remove(draft, error);
-  if (is_time_to_prune(sizeof header + blob.size(), capacity_)) prune();
+  if (is_time_to_prune(in_whole_blocks(sizeof header + blob.size()), capacity_)) prune();
 }
 
 void DiskCache::prune() const {
@@ -101,7 +107,7 @@ void DiskCache::prune() const {
   for (fs::directory_iterator entry(folder_, error), end; !error && entry != end;
        entry.increment(error)) {
     std::error_code gone;
-    const std::uintmax_t size = entry->file_size(gone);
+    const std::uintmax_t size = in_whole_blocks(entry->file_size(gone));
     if (gone || entry->path().extension() != extension) continue;
     files.push_back({entry->last_write_time(gone), size, entry->path()});
     total += size;
@@ -114,7 +120,7 @@ void DiskCache::prune() const {
 }
 
 fs::path DiskCache::file_of(const Digest& key) const {
-  return folder_ / fmt::format("{:016x}{:016x}{}", key.high, key.low, extension);
+  return folder_ / to_hex(key).append(extension);
 }
 
 }  // namespace tg::runtime

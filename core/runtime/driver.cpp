@@ -17,8 +17,7 @@ void check_status(std::string_view device, tg_status status, const Sink& error,
                   std::string_view action) {
   if (status == TG_OK) return;
   const std::string message =
-      fmt::format("{} could not {}: {}{}", device, action, error.cause(status),
-                  status == TG_DEVICE_LOST ? " (the device is lost, with its tensors)" : "");
+      fmt::format("{} could not {}: {}", device, action, error.cause(status));
   if (status == TG_OUT_OF_MEMORY) throw OutOfMemory(message);
   if (status == TG_TOO_FEW_RESOURCES) throw TooFewResources(message);
   throw Error(message);
@@ -75,6 +74,7 @@ void Driver::close() {
 }
 
 tg_buffer* Driver::allocate(std::uint64_t bytes) {
+  refuse_if_lost();
   tg_buffer* buffer = nullptr;
   Sink error;
   check(plugin_.allocator.alloc(device_, bytes, &buffer, error.get()), error, "allocate");
@@ -87,6 +87,7 @@ std::byte* Driver::host_pointer(tg_buffer* buffer) {
 }
 
 tg_buffer* Driver::import_memory(const tg_native_memory& memory) {
+  refuse_if_lost();
   if (plugin_.allocator.import_memory == nullptr) return nullptr;
   tg_buffer* buffer = nullptr;
   Sink error;
@@ -97,6 +98,7 @@ tg_buffer* Driver::import_memory(const tg_native_memory& memory) {
 }
 
 std::optional<tg_native_memory> Driver::export_memory(tg_buffer* buffer) {
+  refuse_if_lost();
   if (plugin_.allocator.export_memory == nullptr) return std::nullopt;
   tg_native_memory memory{sizeof memory};
   Sink error;
@@ -107,6 +109,7 @@ std::optional<tg_native_memory> Driver::export_memory(tg_buffer* buffer) {
 }
 
 tg_program* Driver::load(std::string_view blob, const lower::Step& step) {
+  refuse_if_lost();
   tg_program* program = nullptr;
   Sink error;
   check(plugin_.launcher.load(device_, blob.data(), blob.size(), &program, error.get()), error,
@@ -115,6 +118,7 @@ tg_program* Driver::load(std::string_view blob, const lower::Step& step) {
 }
 
 tg_ticket Driver::submit(std::span<const tg_command> commands, std::uint32_t flags) {
+  refuse_if_lost();
   if (commands.empty()) return submitted_;
   tg_ticket ticket = 0;
   Sink error;
@@ -126,6 +130,7 @@ tg_ticket Driver::submit(std::span<const tg_command> commands, std::uint32_t fla
 }
 
 bool Driver::copy_peer(const tg_binding& to, const Driver& source, const tg_binding& from) {
+  refuse_if_lost();
   tg_ticket ticket = 0;
   Sink error;
   const tg_status status =
@@ -137,13 +142,15 @@ bool Driver::copy_peer(const tg_binding& to, const Driver& source, const tg_bind
 }
 
 tg_graph* Driver::create_graph(std::span<const tg_command> commands) {
+  refuse_if_lost();
   if (plugin_.launcher.graph_create == nullptr) return nullptr;
   tg_graph* graph = nullptr;
   Sink error;
   const tg_status status = plugin_.launcher.graph_create(
       device_, commands.data(), static_cast<std::uint32_t>(commands.size()), &graph, error.get());
   if (status == TG_OK) return graph;
-  // The commands can still be submitted, and that reports a fault of the device.
+  if (status == TG_DEVICE_LOST) check(status, error, "record a graph");
+  // The commands can still be submitted.
   if (status != TG_DECLINED) {
     log(Level::Devices, fmt::format("{} could not record a graph: {}", name_, error.cause(status)));
   }
@@ -151,6 +158,7 @@ tg_graph* Driver::create_graph(std::span<const tg_command> commands) {
 }
 
 bool Driver::launch_graph(tg_graph* graph, std::span<const tg_command> commands) {
+  refuse_if_lost();
   tg_ticket ticket = 0;
   Sink error;
   const tg_status status = plugin_.launcher.graph_launch(
@@ -170,35 +178,53 @@ double Driver::run_timed(const tg_command& command) {
   const std::chrono::duration<double> on_host = std::chrono::steady_clock::now() - start;
   std::uint64_t nanoseconds = 0;
   Sink error;
-  const bool has_clock =
-      plugin_.launcher.elapsed != nullptr &&
-      plugin_.launcher.elapsed(device_, ticket, &nanoseconds, error.get()) == TG_OK;
-  return has_clock ? static_cast<double>(nanoseconds) * 1e-9 : on_host.count();
+  const tg_status status =
+      plugin_.launcher.elapsed != nullptr
+          ? plugin_.launcher.elapsed(device_, ticket, &nanoseconds, error.get())
+          : TG_DECLINED;
+  if (status == TG_DEVICE_LOST) check(status, error, "time its work");
+  return status == TG_OK ? static_cast<double>(nanoseconds) * 1e-9 : on_host.count();
 }
 
-void Driver::wait(tg_ticket ticket) {
-  if (!wait_for(ticket, TG_WAIT_FOREVER)) fail("{}: the device timed out", name_);
-}
+void Driver::wait(tg_ticket ticket) { wait_for(ticket, TG_WAIT_FOREVER); }
 
 bool Driver::wait_for(tg_ticket ticket, std::uint64_t timeout_ns) {
+  refuse_if_lost();
   tg_ticket known = completed_.load();
   if (ticket <= known) return true;
   Sink error;
   const tg_status status = ask_to_wait(ticket, timeout_ns, error);
-  if (status == TG_TIMEOUT) return false;
-  check(status, error, "finish its work");
+  if (status == TG_TIMEOUT && timeout_ns == 0) return false;
+  if (status != TG_OK) lose("finish its work", error.cause(status));
+  refuse_if_lost();  // Another thread may have been told.
   while (known < ticket && !completed_.compare_exchange_weak(known, ticket)) {
   }
   return true;
 }
 
-void Driver::drain(std::uint64_t timeout_ns) {
-  Sink ignored;
-  if (open_ && submitted_ > completed_) ask_to_wait(submitted_, timeout_ns, ignored);
+void Driver::wait_quietly(tg_ticket ticket, std::uint64_t timeout_ns) noexcept try {
+  if (works()) wait_for(ticket, timeout_ns);
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the device is now lost
 }
 
-void Driver::check(tg_status status, const Sink& error, std::string_view action) const {
+void Driver::check(tg_status status, const Sink& error, std::string_view action) {
+  if (status == TG_DEVICE_LOST) {
+    lose(action, error.cause(status));
+    refuse_if_lost();
+  }
   check_status(name_, status, error, action);
+}
+
+void Driver::lose(std::string_view action, std::string_view cause) {
+  std::call_once(losing_, [&] {
+    loss_ = fmt::format("{} could not {}: {} (the device is lost, with its tensors)", name_, action,
+                        cause);
+    lost_ = true;
+  });
+}
+
+void Driver::refuse_if_lost() const {
+  if (lost_) throw Error(loss_);
 }
 
 }  // namespace tg::runtime

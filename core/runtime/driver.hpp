@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -52,7 +53,7 @@ struct Compiler {
   std::string name;
 };
 
-/// The plugin's calls on one device, with failures as Errors. But for `compiler`, `wait` and
+/// The plugin's calls on one device, with failures as Errors. But for `compiler`, the waits and
 /// `is_complete`, they need the device's lock. The validation layer overrides the virtual ones.
 class Driver {
  public:
@@ -66,6 +67,10 @@ class Driver {
   const loader::Plugin& plugin() const { return plugin_; }
   const loader::DeviceInfo& info() const { return info_; }
   bool is_open() const { return open_; }
+  /// Open, and not lost. A device is lost once it says so, or once work fails after it was
+  /// submitted, since nothing tells which buffers are whole. Only releasing and closing then reach
+  /// the plugin, and the other calls throw.
+  bool works() const { return open_ && !lost_; }
   void close();
 
   /// Throws OutOfMemory if that is the cause.
@@ -99,8 +104,9 @@ class Driver {
   tg_ticket last_ticket() const { return submitted_; }
   void wait(tg_ticket ticket);
   bool is_complete(tg_ticket ticket) { return wait_for(ticket, 0); }
-  /// Waits a while for all work, whatever its outcome. It needs no lock.
-  void drain(std::uint64_t timeout_ns);
+  /// As `wait`, before something is released. The next call that can throw reports a failure, and
+  /// a timeout is one.
+  void wait_quietly(tg_ticket ticket, std::uint64_t timeout_ns = TG_WAIT_FOREVER) noexcept;
 
  protected:
   /// Asks the plugin to wait, even for a ticket that it has called complete.
@@ -110,13 +116,19 @@ class Driver {
 
  private:
   bool wait_for(tg_ticket ticket, std::uint64_t timeout_ns);
-  void check(tg_status status, const loader::Sink& error, std::string_view action) const;
+  void check(tg_status status, const loader::Sink& error, std::string_view action);
+  void lose(std::string_view action, std::string_view cause);
+  void refuse_if_lost() const;
 
   const loader::Plugin& plugin_;
   std::string name_;
   loader::DeviceInfo info_;
   tg_device* device_ = nullptr;
   std::atomic<bool> open_ = true;
+  std::atomic<bool> lost_ = false;
+  /// The text of the Error, which is written before `lost_` is set.
+  std::string loss_;
+  std::once_flag losing_;
   std::atomic<tg_ticket> submitted_ = 0;
   std::atomic<tg_ticket> completed_ = 0;
 };

@@ -1,5 +1,7 @@
 #include "runtime/exit.hpp"
 
+#include <cstdlib>
+
 #include "os/path.hpp"
 #include "runtime/fork.hpp"
 
@@ -16,13 +18,15 @@ struct Watched {
 };
 std::atomic<Watched*> watched = nullptr;
 
+void finish_all() {
+  // Windows ends a driver's threads before any DLL's destructor runs, so no work could finish.
+  if (os::is_windows || forked()) return;
+  for (Watched* each = watched; each != nullptr; each = each->next)
+    each->driver.wait_quietly(each->driver.last_ticket(), patience_ns);
+}
+
 struct Finisher {
-  ~Finisher() {
-    // Windows ends a driver's threads before any DLL's destructor runs, so no work could finish.
-    if (os::is_windows || forked()) return;
-    for (Watched* each = watched; each != nullptr; each = each->next)
-      each->driver.drain(patience_ns);
-  }
+  ~Finisher() { finish_all(); }
 };
 
 /// `exit` destroys its thread's objects before any static one. A handler from `atexit` would come
@@ -38,6 +42,7 @@ void finish_at_exit(Driver& driver) {
   auto* entry = new Watched{driver, watched};
   while (!watched.compare_exchange_weak(entry->next, entry)) {
   }
+  std::atexit(finish_all);  // For an exit from another thread.
 }
 
 }  // namespace tg::runtime

@@ -4,7 +4,7 @@
 
 namespace tg::runtime {
 
-/// When the main thread ends the process, it first waits for this driver's work. Otherwise static
+/// When the process exits, it first waits for this driver's work. Otherwise static
 /// destructors would run beneath the driver's own threads. The Driver is never destroyed.
 void finish_at_exit(Driver& driver);
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 namespace tg::runtime {
 
 /// Called before the first driver starts. From then on, a child of this process is `forked`.
@@ -11,5 +13,15 @@ bool forked();
 
 /// Throws an Error if `forked`.
 void refuse_if_forked();
+
+/// Locking it throws if `forked`.
+class ForkAwareMutex : std::mutex {
+ public:
+  void lock() {
+    refuse_if_forked();
+    std::mutex::lock();
+  }
+  using std::mutex::unlock;
+};
 
 }  // namespace tg::runtime

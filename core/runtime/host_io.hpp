@@ -25,6 +25,8 @@ class HostIo {
   void write_staged(Buffer& buffer, std::span<const std::byte> data);
   /// Frees the copies whose uploads are complete.
   void collect();
+  /// Frees them all, once the device is closed.
+  void close() { staged_.clear(); }
 
  private:
   struct Staged {

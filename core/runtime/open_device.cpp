@@ -35,7 +35,7 @@ void OpenDevice::finish(std::unique_lock<std::mutex>& lock) {
 void OpenDevice::close() {
   auto held = lock();
   try {
-    finish(held);
+    if (driver.works()) finish(held);
   } catch (const Error& error) {
     log(Level::Warning, error.what());  // A lost device can still be closed.
   }
@@ -43,6 +43,8 @@ void OpenDevice::close() {
   programs.close();
   pool.close();
   driver.close();
+  io.close();
+  snapshot = {};
   if (reference) reference->close();
 }
 

@@ -67,7 +67,7 @@ BufferPool::Blocks::iterator BufferPool::adopt(tg_buffer* handle) {
 }
 
 void BufferPool::free_import(const Buffer& buffer) {
-  driver_.wait(buffer.ticket());
+  driver_.wait_quietly(buffer.ticket());
   driver_.free(buffer.block_->handle);
   const std::scoped_lock lock(mutex_);
   used_.erase(buffer.block_);
@@ -140,7 +140,7 @@ void BufferPool::free_oldest(SizeClass& size_class, std::unique_lock<std::mutex>
   const Block block = size_class.idle.front();
   {
     const Unlocked unlocked(lock);  // Other threads may drop tensors while the device catches up.
-    driver_.wait(block.ticket);
+    driver_.wait_quietly(block.ticket);
     driver_.free(block.handle);
   }
   size_class.idle.pop_front();

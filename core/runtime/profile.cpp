@@ -57,7 +57,7 @@ class Record {
   }
 
   std::atomic<bool> is_on = false;
-  std::mutex mutex;
+  ForkAwareMutex mutex;
 
  private:
   std::size_t most_;

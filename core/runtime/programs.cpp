@@ -17,6 +17,8 @@ namespace {
 
 /// Programs that may be loaded before those of evicted plans are looked for.
 constexpr std::size_t sweep_period = 1024;
+/// Past these, all are forgotten, and each costs one more compile.
+constexpr std::size_t most_refusals = 4096;
 
 bool wants_source() { return logs(Level::Source) || profile::shows_plans(); }
 
@@ -84,6 +86,7 @@ std::vector<ProgramRef> ProgramCache::get(std::span<const lower::Step> steps,
 }
 
 ProgramRef ProgramCache::adopt(const lower::Step& step, std::string_view blob) {
+  if (programs_.size() >= next_sweep_) unload_unused();
   const Digest key = digest(blob);
   if (!programs_.contains(key)) {
     programs_.emplace(
@@ -128,6 +131,7 @@ void ProgramCache::build(Job& job, bool may_read_disk) const {
 ProgramRef ProgramCache::load(Job& job, std::unique_lock<std::mutex>& lock) {
   while (!programs_.contains(job.key)) {  // Another thread may have been quicker.
     if (!job.refusal.empty() && job.step->kernel.form == TG_KERNEL_SCHEDULED) {
+      if (refusals_.size() == most_refusals) refusals_.clear();
       refusals_.emplace(job.key, job.refusal);
       throw Refusal(job.refusal, job.step->kernel);
     }

@@ -1,17 +1,10 @@
 #include "runtime/replayer.hpp"
 
-#include "runtime/settings.hpp"
-#include "tg/error.hpp"
-
 namespace tg::runtime {
 
 Replayer::~Replayer() {
   if (graph_ == nullptr) return;
-  try {
-    driver_.wait(last_launch_);
-  } catch (const Error& error) {
-    log(Level::Warning, error.what());  // A lost device's graphs can still be destroyed.
-  }
+  driver_.wait_quietly(last_launch_);
   driver_.destroy_graph(graph_);
 }
 

@@ -74,9 +74,8 @@ class ScheduleStore {
 
 /// It leaves out the plugin's build, so that a file serves other machines with the same Target.
 std::string schedule_key(const lower::Twin& usual, const Compiler& compiler) {
-  const Digest key =
-      digest_steps(usual, digest_all({compiler.plugin->name, bytes_of(&compiler.target)}));
-  return fmt::format("{:016x}{:016x}", key.high, key.low);
+  return to_hex(
+      digest_steps(usual, digest_all({compiler.plugin->name, bytes_of(&compiler.target)})));
 }
 
 }  // namespace
@@ -100,7 +99,8 @@ Tuner searched_tunings(OpenDevice& device, std::span<const std::uint64_t> parame
     ScheduleStore& store = ScheduleStore::instance();
     if (const auto known = store.find(key)) return *known;
     const std::scoped_lock relocked(lock);
-    const std::optional<lower::Tuning> best = search_beam(trial, width, device, parameters, lock);
+    const std::optional<lower::Tuning> best =
+        search_beam(trial, usual, width, device, parameters, lock);
     if (best) store.add(key, {usual.name, *best});
     return best.value_or(lower::Tuning{});
   };

@@ -13,6 +13,7 @@
 #include "loader/dev_string.hpp"
 #include "os/environment.hpp"
 #include "os/path.hpp"
+#include "runtime/fork.hpp"
 #include "tg/runtime.hpp"
 
 namespace tg::runtime {
@@ -34,7 +35,7 @@ std::atomic<bool> use_environment = true;
 std::atomic<bool> use_disk = true;
 
 struct Calls {
-  std::mutex mutex;
+  ForkAwareMutex mutex;
   std::optional<int> debug;
   std::optional<bool> jit_check;
   std::optional<bool> validate;

@@ -2,10 +2,10 @@
 
 #include <array>
 #include <map>
-#include <utility>
 
 #include "graph/check.hpp"
 #include "runtime/open_device.hpp"
+#include "runtime/per_thread.hpp"
 
 namespace tg::runtime {
 namespace {
@@ -16,19 +16,9 @@ struct Status {
   std::shared_ptr<Buffer> word;
   bool lent = false;
 };
-using Statuses = std::map<const OpenDevice*, Status>;
-
-// A plain pointer, because the destructor of a global may read a tensor after the thread's own
-// objects are gone.
-thread_local Statuses* statuses = nullptr;
 
 Status& status_of(const OpenDevice& device) {
-  struct Owner {
-    ~Owner() { delete std::exchange(statuses, nullptr); }
-  };
-  static thread_local const Owner owner;
-  if (statuses == nullptr) statuses = new Statuses;
-  return (*statuses)[&device];
+  return of_this_thread<std::map<const OpenDevice*, Status>>()[&device];
 }
 
 }  // namespace
@@ -45,7 +35,6 @@ std::shared_ptr<Buffer> lend_status_word(OpenDevice& device) {
 }
 
 void check_status_word(OpenDevice& device, std::unique_lock<std::mutex>& lock) {
-  if (statuses == nullptr) return;
   Status& status = status_of(device);
   if (!status.lent) return;
   Word word{};

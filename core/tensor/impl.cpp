@@ -5,6 +5,7 @@
 
 #include "autograd/tape.hpp"
 #include "graph/check.hpp"
+#include "runtime/fork.hpp"
 #include "tensor/capture.hpp"
 #include "tensor/checks.hpp"
 #include "tensor/operands.hpp"
@@ -271,6 +272,7 @@ const Tensor& Tensor::take(const char* op, Tensor result) const {
 }
 
 const std::shared_ptr<TensorImpl>& Tensor::impl() const {
+  runtime::refuse_if_forked();  // Each lock of a tensor, its cell and its tape lies beyond this.
   if (!impl_) fail("this tensor is undefined: it was never assigned, or is a missing gradient");
   return impl_;
 }

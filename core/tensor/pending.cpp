@@ -6,6 +6,7 @@
 
 #include "runtime/foreign.hpp"
 #include "runtime/open_device.hpp"
+#include "runtime/per_thread.hpp"
 #include "runtime/realize.hpp"
 #include "tensor/capture.hpp"
 #include "tensor/impl.hpp"
@@ -28,8 +29,13 @@ struct Spent {
 
 thread_local Spent spent;
 thread_local int uncut_scopes = 0;
-thread_local std::vector<std::weak_ptr<Cell>> written;
-thread_local std::vector<Device> busy_devices;
+
+struct Outstanding {
+  std::vector<std::weak_ptr<Cell>> written;
+  std::vector<Device> busy_devices;
+};
+
+Outstanding& outstanding() { return runtime::of_this_thread<Outstanding>(); }
 
 bool may_cut() { return uncut_scopes == 0 && !capture_observer; }
 
@@ -40,13 +46,14 @@ void note_work() { ++spent.work; }
 void note_write(const CellRef& cell) {
   if (capture_observer) return;
   note_work();
-  written.push_back(cell);
+  outstanding().written.push_back(cell);
 }
 
 void note_upload(std::int64_t bytes) { spent.uploaded_bytes += bytes; }
 
 void note_device(Device device) {
-  if (std::ranges::find(busy_devices, device) == busy_devices.end()) busy_devices.push_back(device);
+  std::vector<Device>& busy = outstanding().busy_devices;
+  if (std::ranges::find(busy, device) == busy.end()) busy.push_back(device);
 }
 
 void submit(std::vector<graph::NodeRef> roots) {
@@ -54,12 +61,13 @@ void submit(std::vector<graph::NodeRef> roots) {
     capture_observer->on_realize(roots);
     return;
   }
+  std::vector<std::weak_ptr<Cell>>& written = outstanding().written;
   // If this fails the cells stay lazy, so one bad write does not fail every later submission.
   for (const std::weak_ptr<Cell>& weak : written) {
     const CellRef cell = weak.lock();
     if (!cell) continue;
     graph::NodeRef node = cell->load();
-    if (node->device.impl().driver.is_open()) roots.push_back(std::move(node));
+    if (node->device.impl().driver.works()) roots.push_back(std::move(node));
   }
   written.clear();
   spent = {};
@@ -115,9 +123,9 @@ void keep_packed(const Tensor& weight) {
 void synchronize() {
   if (capture_observer) capture_observer->on_host_read("synchronize");
   pending::submit();
-  while (!pending::busy_devices.empty()) {
-    const Device device = pending::busy_devices.back();
-    pending::busy_devices.pop_back();
+  for (std::vector<Device>& busy = pending::outstanding().busy_devices; !busy.empty();) {
+    const Device device = busy.back();
+    busy.pop_back();
     if (device.impl().driver.is_open()) runtime::wait(device);
   }
 }

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <numbers>
 
+#include "runtime/fork.hpp"
 #include "tensor/capture.hpp"
 #include "tensor/checks.hpp"
 #include "tensor/draws.hpp"
@@ -170,7 +171,7 @@ SymInt RepeatedDraws::next_key(const Generator& generator) {
 }
 
 struct Generator::State {
-  std::mutex mutex;
+  runtime::ForkAwareMutex mutex;
   std::uint64_t seed = 0;
   std::uint64_t offset = 0;
 };
@@ -231,9 +232,10 @@ GeneratorGuard::~GeneratorGuard() { guarded_generator = previous_; }
 
 const Generator& default_generator() {
   if (guarded_generator) return *guarded_generator;
-  static const Generator generator = [] {
+  // Never destroyed, so that the destructor of a global may draw.
+  static const Generator& generator = *[] {
     const CaptureScope uncaptured(nullptr);
-    return Generator();
+    return new Generator;
   }();
   return generator;
 }

@@ -58,7 +58,7 @@ constexpr auto feature_bits = std::to_array<FeatureBit>({
 
 bool host_has(const FeatureBit& feature) {
   // Asking is slow in a virtual machine.
-  static std::map<std::pair<unsigned, unsigned>, std::array<unsigned, 4>> answers;
+  static auto& answers = *new std::map<std::pair<unsigned, unsigned>, std::array<unsigned, 4>>;
   const auto ask = [](unsigned leaf, unsigned subleaf) {
     const auto [place, is_new] = answers.try_emplace({leaf, subleaf});
     auto& [a, b, c, d] = place->second;

@@ -16,7 +16,9 @@ Size frame_of(const ImageNetwork& network) {
   if (network.size) return *network.size;
   Size size{640, 640};
   char mark = 0;
-  std::istringstream(network.metadata("imgsz")) >> mark >> size.height >> mark >> size.width;
+  std::istringstream text(network.metadata("imgsz"));
+  text.imbue(std::locale::classic());  // The host's may take the comma for part of a number.
+  text >> mark >> size.height >> mark >> size.width;
   return checked_size(size, network.name);
 }
 

@@ -85,7 +85,7 @@ Term write_selection(Writer& w, const Term& condition, const Term& a, const Term
 }  // namespace
 
 Term write_elementwise(Writer& w, const tracing::Node& node, const std::vector<Term>& operands) {
-  static const std::map<std::string, std::string> renamed{
+  static const auto& renamed = *new std::map<std::string, std::string>{
       {"rint", "Round"}, {"eq", "Equal"}, {"lt", "Less"}, {"le", "LessOrEqual"}};
   const std::string& op = node.op;
   const Term& x = operands[0];

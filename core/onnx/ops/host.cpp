@@ -254,7 +254,8 @@ Folded fold_reduction(const Call& call) {
 }  // namespace
 
 std::optional<Outputs> fold_on_host(const Call& call) {
-  static const auto rules = [] {
+  // Never destroyed, so that a model runs in the destructor of a global.
+  static const auto& rules = *new auto([] {
     std::unordered_map<std::string_view, Folded (*)(const Call&)> all{{"Cast", fold_cast},
                                                                       {"CastLike", fold_cast},
                                                                       {"Concat", fold_concat},
@@ -278,7 +279,7 @@ std::optional<Outputs> fold_on_host(const Call& call) {
       all[type] = fold_reduction;
     }
     return all;
-  }();
+  }());
   const auto rule = rules.find(call.node.type);
   if (rule == rules.end()) return {};
   // Only the dtype of CastLike's second input matters.

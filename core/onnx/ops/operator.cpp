@@ -38,7 +38,8 @@ Outputs call_registered(const Call& call) {
 }  // namespace
 
 const Operator* find_operator(std::string_view name) {
-  static const auto table = [] {
+  // Never destroyed, so that a model runs in the destructor of a global.
+  static const auto& table = *new auto([] {
     std::unordered_map<std::string_view, Operator> all;
     for (const auto part :
          {attention_operators, control_operators, creation_operators, elementwise_operators,
@@ -48,7 +49,7 @@ const Operator* find_operator(std::string_view name) {
       for (const Operator& op : part()) all.emplace(op.name, op);
     }
     return all;
-  }();
+  }());
   const auto found = table.find(name);
   return found == table.end() ? nullptr : &found->second;
 }

@@ -1,14 +1,18 @@
 #include "mock.hpp"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <deque>
 #include <map>
 #include <mutex>
+#include <set>
 #include <thread>
+#include <tuple>
 
 #include "catch.hpp"
 #include "loader/registry.hpp"
+#include "lower/ir_builder.hpp"
 #include "tg/sdk/blob.hpp"
 #include "tg/sdk/entry.hpp"
 
@@ -39,6 +43,7 @@ std::mutex mutex;
 std::deque<Queued> queue;
 tg_ticket submitted = 0;
 std::map<tg_buffer*, std::int64_t> sizes;
+std::set<tg_device*> lost_devices;
 
 struct Graph {
   std::vector<tg_program*> programs;
@@ -67,6 +72,7 @@ tg_status open(const tg_request* request, std::uint32_t index, tg_device** devic
 
 void close(tg_device* device) {
   --mock->open_devices;
+  lost_devices.erase(device);
   ref().device.close(device);
 }
 
@@ -241,11 +247,106 @@ const tg_plugin* full_entry(std::uint32_t major, std::uint32_t minor) {
   return &plugin;
 }
 
+tg_status import_memory(tg_device* device, const tg_native_memory* memory, tg_buffer** buffer,
+                        const tg_sink* error) {
+  const tg_status status = ref().allocator.import_memory(device, memory, buffer, error);
+  if (status == TG_OK)
+    mock->allocated_bytes += sizes[*buffer] = static_cast<std::int64_t>(memory->bytes);
+  return status;
+}
+
+/// Any source means that group g negates element g.
+tg_status compile_source(const tg_target* target, const char* /*language*/, const char* /*source*/,
+                         const tg_kernel* signature, const tg_compile_output* output,
+                         const tg_sink* error) {
+  ir::Builder b;
+  const ir::Value at = b.group_id(DType::Int64, 0);
+  const ir::Value element = b.load(b.buffer(DType::Float32, 0), at);
+  b.store(b.buffer(DType::Float32, 1), at, b.apply(TG_OP_NEG, element));
+  const sdk::Kernel kernel = b.finish(signature->name);
+  const tg_kernel view = kernel.view();
+  return ref().compiler.compile(target, &view, output, error);
+}
+
+tg_status copy_peer(tg_device* device, const tg_binding* to, tg_device* /*source*/,
+                    const tg_binding* from, tg_ticket* ticket, const tg_sink* error) {
+  const std::array bindings{*from, *to};
+  const tg_command copy{.size = sizeof copy,
+                        .kind = TG_COMMAND_COPY,
+                        .bindings = bindings.data(),
+                        .binding_count = 2};
+  return submit(device, &copy, 1, 0, ticket, error);
+}
+
+/// `device` is null for a slot that takes none.
+tg_status ask(std::string_view slot, tg_device* device) {
+  if (lost_devices.contains(device)) ++mock->calls_after_loss;
+  const tg_status status = mock->on_call ? mock->on_call(slot) : TG_OK;
+  const bool ends_work = status == TG_DEVICE_LOST || (slot == "wait" && status != TG_OK) ||
+                         (slot == "poll" && status != TG_OK && status != TG_TIMEOUT);
+  if (ends_work && device != nullptr) {
+    const std::scoped_lock lock(mutex);
+    std::erase_if(queue, [&](const Queued& queued) { return queued.device == device; });
+    lost_devices.insert(device);
+  }
+  return status;
+}
+
+/// Puts `on_call` before a slot. `Unique` gives each use a function of its own.
+template <typename Unique = decltype([] {}), typename First, typename... Rest>
+void intercept(tg_status (*&slot)(First, Rest...), std::string_view name) {
+  static const auto original = slot;
+  static const std::string_view own_name = name;
+  slot = [](First first, Rest... rest) {
+    tg_device* device = nullptr;
+    if constexpr (std::is_same_v<First, tg_device*>) device = first;
+    const tg_status status = ask(own_name, device);
+    if (status == TG_OK) return original(first, rest...);
+    return refuse(status, std::get<sizeof...(Rest) - 1>(std::tuple(rest...)));
+  };
+}
+
+const tg_plugin* whole_entry(std::uint32_t major, std::uint32_t minor) {
+  static tg_plugin plugin = *full_entry(major, minor);
+  static tg_device_api device = *plugin.device;
+  static tg_allocator_api allocator = *plugin.allocator;
+  static tg_compiler_api compiler = *plugin.compiler;
+  static tg_launcher_api launcher = *plugin.launcher;
+  if (plugin.device == &device) return &plugin;
+  intercept(device.enumerate, "enumerate");
+  intercept(device.open, "open");
+  intercept(device.describe = ref().device.describe, "describe");
+  intercept(allocator.alloc, "alloc");
+  intercept(allocator.import_memory = import_memory, "import_memory");
+  intercept(allocator.export_memory = ref().allocator.export_memory, "export_memory");
+  intercept(compiler.compile, "compile");
+  intercept(compiler.claim = ref().compiler.claim, "claim");
+  intercept(compiler.compile_source = compile_source, "compile_source");
+  intercept(launcher.load, "load");
+  intercept(launcher.submit, "submit");
+  intercept(launcher.graph_create, "graph_create");
+  intercept(launcher.graph_launch, "graph_launch");
+  intercept(launcher.elapsed, "elapsed");
+  intercept(launcher.copy_peer = copy_peer, "copy_peer");
+  launcher.wait = [](tg_device* own, tg_ticket ticket, std::uint64_t timeout_ns,
+                     const tg_sink* error) {
+    const tg_status status = ask(timeout_ns == 0 ? "poll" : "wait", own);
+    return status == TG_OK ? wait(own, ticket, timeout_ns, error) : refuse(status, error);
+  };
+  plugin.name = "WHOLE";
+  plugin.device = &device;
+  plugin.allocator = &allocator;
+  plugin.compiler = &compiler;
+  plugin.launcher = &launcher;
+  return &plugin;
+}
+
 Device open_mock(Mock& instance) {
   mock = &instance;
   set_use_disk(false);
   register_plugin(entry);
   register_plugin(full_entry);
+  register_plugin(whole_entry);
   return "MOCK";
 }
 
@@ -253,8 +354,11 @@ Device open_mock(Mock& instance) {
 
 Mock::Mock() : device(open_mock(*this)) { set_default_device(device); }
 
-Mock::~Mock() {
+Mock::~Mock() { close_all(); }
+
+void Mock::close_all() const {
   shutdown();
+  CHECK(calls_after_loss == 0);
   CHECK(early_frees == 0);
   CHECK(allocated_bytes == 0);
   CHECK(loaded_programs == 0);

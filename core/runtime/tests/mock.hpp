@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tg/sdk/kernel.hpp"
@@ -13,13 +14,17 @@ namespace tg::test {
 
 /// A device like a discrete GPU, on top of the interpreter: the host cannot reach its memory, and
 /// its commands run only when somebody waits for them. One exists at a time, and its end shuts tg
-/// down. The plugin MOCK has no optional slot, and FULL has claims, graphs and a clock.
+/// down. The plugin MOCK has no optional slot, and FULL has claims, graphs and a clock. WHOLE has
+/// every slot that the core calls and that can fail, and asks `on_call` first.
 class Mock {
  public:
   Mock();
   Mock(const Mock&) = delete;
   Mock& operator=(const Mock&) = delete;
   ~Mock();
+
+  /// Shuts tg down, and checks that it gave everything back, and nothing too soon.
+  void close_all() const;
 
   /// `count` floats, each `value`, in a buffer of their own.
   Tensor filled(std::int64_t count, float value) const;
@@ -37,6 +42,9 @@ class Mock {
   /// Faults: these change a kernel before it is compiled, and a dispatch's bindings before it runs.
   std::function<void(sdk::Kernel&)> on_compile;
   std::function<void(std::vector<tg_binding>&)> on_dispatch;
+  /// Takes a slot's name, or "poll" for a wait with no time. The call fails with any other answer
+  /// than TG_OK, and a failed wait or a loss ends the device's work.
+  std::function<tg_status(std::string_view)> on_call;
   /// Whether `compile`, or `load`, has too few resources for a kernel.
   std::function<bool(const sdk::Kernel&)> too_large_to_compile, too_large_to_load;
   /// The nanoseconds that FULL's clock gives a dispatch.
@@ -61,6 +69,7 @@ class Mock {
   std::atomic<int> most_compiling = 0;
   /// Buffers, programs and graphs that were given back while a command still needed them.
   std::atomic<int> early_frees = 0;
+  std::atomic<int> calls_after_loss = 0;
 
   const Device device;
 };

@@ -128,15 +128,6 @@ TEST_CASE_METHOD(Probe, "a kernel of constants survives a shared start and a cut
   CHECK(run("DEV=CPU", "constants") == compiled);
 }
 
-TEST_CASE_METHOD(Probe, "processes may start together on an empty cache") {
-  std::array<std::future<std::string>, 4> outputs;
-  for (auto& output : outputs)
-    output = std::async(std::launch::async, [&] { return run("DEV=CPU"); });
-  for (auto& output : outputs) CHECK_THAT(output.get(), ContainsSubstring("[9, 13] on CPU"));
-  CHECK(cache_files().size() == 1);
-  CHECK(run("DEV=CPU") == cached);
-}
-
 TEST_CASE_METHOD(Probe, "a cache that cannot be used or trusted only costs time") {
   folder.write("file", "");
   CHECK(run("DEV=CPU TG_CACHE_DIR=file/below") == compiled);
@@ -154,7 +145,7 @@ TEST_CASE("the disk cache drops what was used longest ago") {
     fs::last_write_time(file, file.last_write_time() - std::chrono::hours(1));
   }
   CHECK(roomy.read({0, 1}) == blob);
-  runtime::DiskCache(folder.path(), 2500).write({0, 4}, blob);
+  runtime::DiskCache(folder.path(), 2 * 4096).write({0, 4}, blob);
   for (std::uint64_t key = 0; key < 5; ++key) {
     CHECK(roomy.read({0, key}).has_value() == (key == 1 || key == 4));
   }

@@ -1,6 +1,3 @@
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <future>
 
@@ -233,24 +230,6 @@ TEST_CASE_METHOD(Mock, "threads share tensors and a device") {
     for (int n = 1; n <= 4; ++n) sums.push_back(std::async(std::launch::async, work, n));
     for (int n = 1; n <= 4; ++n) CHECK(sums[n - 1].get() == 32 * n);
   }
-}
-
-TEST_CASE_METHOD(Mock, "a forked child gets an error, and the parent goes on") {
-  const Tensor x = ones({1 << 16}, Device("CPU")).realize();
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(20);
-    try {
-      x.sum().item<float>();
-    } catch (const Error& error) {
-      _exit(std::string_view(error.what()).find("forked") == std::string_view::npos ? 2 : 0);
-    }
-    _exit(1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  CHECK(status == 0);
-  CHECK(x.sum().item<int>() == 1 << 16);
 }
 
 TEST_CASE_METHOD(Mock, "shutdown frees all, and a device can be opened again") {

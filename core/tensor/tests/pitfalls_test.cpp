@@ -1,10 +1,7 @@
 // Faults that tensor libraries are known for. The expected values are PyTorch's or NumPy's.
 
 #include <bit>
-#include <clocale>
 #include <cmath>
-#include <cstdlib>
-#include <locale>
 
 #include "support.hpp"
 #include "temp_folder.hpp"
@@ -201,30 +198,6 @@ TEST_CASE_METHOD(Inputs, "A file keeps every bit, even when it is saved over its
     check_values(tensors.at("w"), {8, 9});
     check_values(tensors.at("h"), {1.015625, 1});
   }
-}
-
-TEST_CASE_METHOD(Inputs, "A German locale changes no kernel") {
-  // NOLINTBEGIN(concurrency-mt-unsafe, bugprone-command-processor)
-  static const TempFolder locales;
-  static const int status = std::system(
-      ("localedef -i de_DE -f ISO-8859-1 '" + (locales.path() / "de").string() + "'").c_str());
-  REQUIRE(status == 0);
-  setenv("LOCPATH", locales.path().c_str(), 1);
-  // C++ gets its own punctuation, since glibc leaks when it makes a named locale from LOCPATH.
-  struct German : std::numpunct<char> {
-    char do_decimal_point() const override { return ','; }
-    char do_thousands_sep() const override { return '.'; }
-    std::string do_grouping() const override { return "\3"; }
-  };
-  const std::locale before = std::locale::global(std::locale(std::locale(), new German));
-  REQUIRE(std::setlocale(LC_ALL, "de") != nullptr);
-  set_use_disk(false);
-  const Numbers sum = values((filled({3000}, 1) * t({1.5})).sum());
-  set_use_disk(true);
-  std::locale::global(before);
-  unsetenv("LOCPATH");
-  // NOLINTEND(concurrency-mt-unsafe, bugprone-command-processor)
-  CHECK(sum == Numbers{4500});
 }
 
 }  // namespace

@@ -40,6 +40,9 @@ function(tg_link_llvm plugin)
   list(FILTER archives EXCLUDE REGEX /libPolly)
   target_link_libraries(${plugin} PRIVATE tg::plugin_llvm ${archives} ZLIB::ZLIB ${ZSTD_LIBRARY}
                                           Threads::Threads ${CMAKE_DL_LIBS})
+  if(NOT APPLE AND NOT WIN32)
+    target_link_options(${plugin} PRIVATE LINKER:--wrap=__cxa_atexit)  # See llvm_compiler.cpp.
+  endif()
   if(TG_HAS_LLD)
     target_link_options(${plugin} PRIVATE -fuse-ld=lld)
   endif()

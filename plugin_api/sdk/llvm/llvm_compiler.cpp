@@ -13,6 +13,14 @@
 
 #include "tg/sdk/entry.hpp"
 
+/// The linker sends the registration of the plugin's static destructors here, so that none runs.
+/// LLVM has to work in the destructor of a global, and in a thread that compiles during `exit`.
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" int __wrap___cxa_atexit(void (* /*destructor*/)(void*), void* /*object*/,
+                                   void* /*library*/) {
+  return 0;
+}
+
 namespace tg::sdk {
 namespace {
 
