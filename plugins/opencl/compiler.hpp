@@ -24,7 +24,7 @@ struct Signature {
   std::array<char, 68> entry{};
 };
 
-const sdk::Dialect& dialect();
+sdk::Dialect dialect();
 
 void compile(const tg_target* target, const tg_kernel* kernel, const tg_compile_output* output);
 void compile_source(const tg_target* target, const char* language, const char* source,

@@ -123,7 +123,9 @@ std::vector<sdk::Rule> vector_rules() {
   };
 }
 
-sdk::Dialect make_dialect() {
+}  // namespace
+
+sdk::Dialect dialect() {
   sdk::Dialect dialect = sdk::c_dialect();
   dialect.types = {"uchar", "uchar", "char",   "ushort", "short", "uint",  "int",
                    "ulong", "long",  "ushort", "",       "float", "double"};
@@ -141,14 +143,6 @@ sdk::Dialect make_dialect() {
     if (!dialect.types[dtype].empty())
       dialect.vectors.types[dtype] = dialect.types[dtype] + "{lanes}";
   }
-  return dialect;
-}
-
-}  // namespace
-
-const sdk::Dialect& dialect() {
-  // Never destroyed: a kernel may be compiled from the destructor of a global.
-  static const sdk::Dialect& dialect = *new sdk::Dialect(make_dialect());
   return dialect;
 }
 

@@ -134,12 +134,12 @@ Texts kernel_seeds() {
                    (in[1] > 0).to(kInt8)};
   };
   Texts seeds;
-  for (char device = 0; device < std::ssize(kernel_devices); ++device) {
+  for (std::size_t device = 0; device < kernel_devices.size(); ++device) {
     save_program(function, {zeros({32, 32}, device == 1 ? kFloat16 : kFloat32), zeros({8, 12})},
                  path, {kernel_devices.at(device)});
     const io::ProgramFile program = io::read_program(path);
     for (const lower::Step& step : program.plan.steps)
-      seeds.push_back(encoded(device, step.kernel));
+      seeds.push_back(encoded(static_cast<char>(device), step.kernel));
   }
   return seeds;
 }
