@@ -24,7 +24,7 @@ std::string attach(const std::string& dev_or_path) {
   const std::string name = plugin_file_in(dev_or_path);
   if (name.empty()) return dev_or_path;
   const loader::Plugin& plugin =
-      add_plugin(loader::load_plugin(std::filesystem::absolute(os::to_path(name))).entry);
+      add_plugin(loader::load_plugin(os::absolute_path(os::to_path(name))).entry);
   return plugin.name + dev_or_path.substr(name.size());
 }
 

@@ -1,4 +1,12 @@
-foreach(name amd ascend cpu cuda level_zero metal opencl ref vulkan webgpu)
+if(WIN32)
+  set(written_for_system opencl ref)
+elseif(APPLE)
+  set(written_for_system cpu metal opencl ref)
+else()
+  set(written_for_system amd ascend cpu cuda level_zero metal opencl ref vulkan webgpu)
+endif()
+
+foreach(name IN LISTS written_for_system)
   string(TOUPPER TG_PLUGIN_${name} wanted)
   if(${wanted})
     add_subdirectory(${name})

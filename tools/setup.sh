@@ -77,6 +77,18 @@ fuzz_needs=(
   "libclang-rt-22-dev file /usr/lib/llvm-22/lib/clang/22/include/fuzzer/FuzzedDataProvider.h"
 )
 slow_test_needs=("espeak-ng command espeak-ng" "oclgrind command oclgrind")
+cross_needs=(
+  "g++-aarch64-linux-gnu command aarch64-linux-gnu-g++"
+  "g++-mingw-w64-x86-64-posix command x86_64-w64-mingw32-g++-posix"
+  "libz-mingw-w64-dev file /usr/x86_64-w64-mingw32/include/zlib.h"
+  "qemu-user command qemu-aarch64"
+  "wine command wine"
+  "wine64 file /usr/lib/wine/wine64"
+)
+# Debian's builds for AArch64, which are only unpacked.
+aarch64_packages=(
+  libexif12 libexif-dev libjpeg62-turbo libjpeg62-turbo-dev libpng16-16 libpng-dev zlib1g zlib1g-dev
+)
 lint_needs=(
   "clang-format-22 command clang-format-22"
   "clang-tidy-22 command clang-tidy-22"
@@ -219,6 +231,22 @@ conda_create() {
   echo "To get them, put micromamba, mamba or conda on the PATH, and run this again." >&2
   return 1
 }
+
+# require_aarch64 FOLDER. apt keeps lists of its own there, so the system gains no architecture.
+require_aarch64() (
+  [[ -z ${TG_SKIP_SETUP-} ]] || return 0
+  local list=$1/tg-packages.txt libraries=$1/usr/lib/aarch64-linux-gnu package
+  [[ $(cat "$list" 2>/dev/null) != "${aarch64_packages[*]}" ]] || return 0
+  local apt=(apt-get -q -o APT::Architecture=arm64 -o APT::Architectures=arm64
+    -o "Dir::State=$1/apt" -o Dir::State::status=/dev/null -o "Dir::Cache=$1/apt")
+  mkdir -p "$1/apt/lists/partial" && cd "$1/apt" || return
+  "${apt[@]}" update >&2 || true
+  "${apt[@]}" download "${aarch64_packages[@]}" >&2 || return
+  for package in ./*.deb; do dpkg-deb --extract "$package" "$1" || return; done
+  # zlib lies in /lib, and its link names that from the root.
+  cp -a "$1"/lib/aarch64-linux-gnu/libz.so.* "$libraries" && ln -sf libz.so.1 "$libraries/libz.so" &&
+    rm -r "$1/apt" && echo "${aarch64_packages[*]}" >"$list"
+)
 
 require_conda() { conda_create "$1" --no-deps "${conda_packages[@]}"; }
 require_cuda_12() { conda_create "$1" --no-deps "${cuda_12_packages[@]}"; }

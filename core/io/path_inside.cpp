@@ -40,7 +40,7 @@ bool is_cached_blob(const fs::path& file, const fs::path& folder) {
 
 std::string path_inside(const std::string& folder, const std::string& name) try {
   if (is_downward_name(name)) {
-    const fs::path home = os::real_path(fs::canonical(os::to_path(folder.empty() ? "." : folder)));
+    const fs::path home = os::real_path(os::to_path(folder.empty() ? "." : folder));
     const fs::path below = os::to_path(name).make_preferred();
     const fs::path file = os::real_path(home / below);
     if (lies_in(file, home) || is_cached_blob(file, home))

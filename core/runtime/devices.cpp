@@ -57,8 +57,9 @@ class Devices {
   }
 
   loader::Registry& registry() {
-    const std::vector<std::string> folders = plugin_folders();
-    registry_.set_folders({folders.begin(), folders.end()});
+    std::vector<std::filesystem::path> folders;
+    for (const std::string& folder : plugin_folders()) folders.push_back(os::to_path(folder));
+    registry_.set_folders(std::move(folders));
     return registry_;
   }
 

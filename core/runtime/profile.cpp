@@ -46,8 +46,8 @@ class Record {
   void restart(const std::string& path) {
     const std::scoped_lock lock(mutex);
     const std::string text = is_on ? format_(items_, omitted_) : "";
-    const std::string earlier = std::exchange(
-        path_, path.empty() ? "" : os::to_utf8(std::filesystem::absolute(os::to_path(path))));
+    const std::string earlier =
+        std::exchange(path_, path.empty() ? "" : os::to_utf8(os::absolute_path(os::to_path(path))));
     items_.clear();
     omitted_ = 0;
     is_on = !path.empty();

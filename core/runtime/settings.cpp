@@ -174,9 +174,8 @@ std::vector<fs::path> settings::plugin_path() {
        get(&Calls::plugin_path).value_or(split_path(variable("TG_PLUGIN_PATH").value_or("")))) {
     // Unlike in PATH, an empty entry does not mean the working directory.
     if (folder.empty()) continue;
-    std::error_code error;
-    fs::path absolute = fs::absolute(os::to_path(folder), error);
-    if (!error) folders.push_back(std::move(absolute));
+    fs::path absolute = os::absolute_path(os::to_path(folder));
+    if (absolute.has_root_directory()) folders.push_back(std::move(absolute));
   }
   return folders;
 }

@@ -140,10 +140,11 @@ Tensor pad(const Tensor& self, const IntArrayRef& pad, std::string_view mode,
   Tensor padded = mode == "circular" ? constant_pad_nd(self, crop) : self;
   for (std::int64_t pair = 0; pair < std::ssize(pad) / 2; ++pair) {
     const std::int64_t dim = self.dim() - 1 - pair;
-    std::vector<Tensor> parts{padded};
+    std::vector<Tensor> parts;
     if (const std::int64_t count = pad[2 * pair]; count > 0) {
-      parts.insert(parts.begin(), border(mode, padded, dim, count, true));
+      parts.push_back(border(mode, padded, dim, count, true));
     }
+    parts.push_back(padded);
     if (const std::int64_t count = pad[2 * pair + 1]; count > 0) {
       parts.push_back(border(mode, padded, dim, count, false));
     }

@@ -12,7 +12,7 @@ constexpr std::uint64_t sector_bytes = 32;
 constexpr std::uint64_t bank_count = 32;
 constexpr std::uint64_t bank_bytes = 4;
 
-constinit std::mutex totals_mutex;
+std::mutex totals_mutex;
 constinit tg_ref_counts totals{};
 
 /// The distinct blocks of this size that the touches reach.

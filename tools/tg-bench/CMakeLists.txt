@@ -1,3 +1,7 @@
+if(WIN32)
+  return() # It has not been ported.
+endif()
+
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 

@@ -93,7 +93,10 @@ void File::sync() const {
   if (fsync(descriptor(handle_)) != 0) fail_with(errno);
 }
 
-fs::path real_path(const fs::path& path) { return fs::weakly_canonical(fs::absolute(path)); }
+fs::path real_path(const fs::path& path) {
+  const fs::path real = fs::weakly_canonical(fs::absolute(path));
+  return real.has_filename() ? real : real.parent_path();
+}
 
 std::string destination_of(const std::string& path) {
   struct stat old{};

@@ -51,6 +51,12 @@ std::string error_text(int code) {
 std::filesystem::path to_path(std::string_view text) { return widen(text); }
 std::string to_utf8(const std::filesystem::path& path) { return narrow(path.native()); }
 
+std::filesystem::path absolute_path(const std::filesystem::path& path) {
+  const std::wstring whole = text_from(
+      [&](wchar_t* out, DWORD size) { return GetFullPathNameW(path.c_str(), size, out, nullptr); });
+  return whole.empty() ? path : std::filesystem::path(whole);
+}
+
 std::optional<std::string> variable(const char* name) {
   const std::wstring wide_name = widen(name);
   const std::wstring value = text_from([&](wchar_t* out, DWORD size) {

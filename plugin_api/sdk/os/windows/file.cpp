@@ -57,7 +57,7 @@ bool rename_as_posix_does(const std::wstring& from, const std::wstring& to) {
   };
   constexpr auto extended_rename = static_cast<FILE_INFO_BY_HANDLE_CLASS>(22);
   constexpr DWORD replace_if_exists = 1, posix_semantics = 2;
-  const std::wstring name = std::filesystem::absolute(to);
+  const std::wstring name = absolute_path(to);
   const auto name_bytes = static_cast<DWORD>(name.size() * sizeof(wchar_t));
   const Rename head{replace_if_exists | posix_semantics, nullptr, name_bytes};
   std::vector<std::byte> request(sizeof head + name_bytes);
@@ -143,7 +143,7 @@ void File::sync() const { check(FlushFileBuffers(native(handle_))); }
 
 /// MinGW's std::filesystem knows nothing of links.
 std::filesystem::path real_path(const std::filesystem::path& path) {
-  const std::filesystem::path whole = std::filesystem::absolute(path);
+  const std::filesystem::path whole = absolute_path(path);
   const Handle file = own(open_existing(whole, FILE_READ_ATTRIBUTES));
   const std::wstring real = text_from([&](wchar_t* out, DWORD size) -> DWORD {
     return file ? GetFinalPathNameByHandleW(native(file), out, size, FILE_NAME_NORMALIZED) : 0;

@@ -13,7 +13,7 @@ namespace tg::os {
 void* load_library(const std::string& file) {
   const std::filesystem::path path = to_path(file).make_preferred();
   const DWORD places = LOAD_LIBRARY_SEARCH_DEFAULT_DIRS |
-                       (path.is_absolute() ? LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR : 0);
+                       (path.has_root_directory() ? LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR : 0);
   const NoErrorDialogs quiet;
   if (HMODULE library = LoadLibraryExW(path.c_str(), nullptr, places)) return library;
   const std::string cause = error_text(static_cast<int>(GetLastError()));

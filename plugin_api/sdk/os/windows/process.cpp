@@ -193,7 +193,7 @@ std::string find_program(const std::string& name) {
   if (_wcsicmp(file.extension().c_str(), L".exe") != 0) file += L".exe";
   std::error_code error;
   if (file.has_parent_path())
-    return fs::is_regular_file(file, error) ? to_utf8(fs::absolute(file)) : "";
+    return fs::is_regular_file(file, error) ? to_utf8(absolute_path(file)) : "";
   std::istringstream folders(variable("PATH").value_or(""));
   for (std::string folder; std::getline(folders, folder, list_separator);) {
     std::erase(folder, '"');

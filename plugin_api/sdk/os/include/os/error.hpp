@@ -1,4 +1,4 @@
-// This folder holds all that tg asks of the operating system. It is not installed. Text is UTF-8.
+// This folder hides how POSIX and Windows differ. It is not installed. Text is UTF-8.
 #pragma once
 
 #include <stdexcept>

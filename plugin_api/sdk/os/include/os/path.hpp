@@ -1,4 +1,5 @@
-// On Windows, std::filesystem's own conversions may use the ANSI code page.
+// On Windows, std::filesystem does not take a std::string for UTF-8. Text that may be more than
+// ASCII has to pass through these.
 #pragma once
 
 #include <filesystem>
@@ -11,6 +12,9 @@ namespace tg::os {
 std::filesystem::path to_path(std::string_view text);
 std::string to_utf8(const std::filesystem::path& path);
 
+/// Unlike MinGW's std::filesystem::absolute, it keeps a path on the network whole. It gives the
+/// same path back if there is no working directory.
+std::filesystem::path absolute_path(const std::filesystem::path& path);
 /// Absolute, with the links of as much of it as exists resolved. Throws a filesystem_error.
 std::filesystem::path real_path(const std::filesystem::path& path);
 

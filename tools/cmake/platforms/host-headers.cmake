@@ -1,0 +1,35 @@
+# For CMAKE_PROJECT_TOP_LEVEL_INCLUDES in a cross build: the libraries that can be used as headers
+# alone come from the host. They are seen through links, so that the host's C library is not.
+set(TG_HOST_HEADERS ${CMAKE_BINARY_DIR}/host-headers)
+file(MAKE_DIRECTORY ${TG_HOST_HEADERS})
+foreach(name boost catch2 CL CLI fmt nlohmann xxhash.h)
+  file(CREATE_LINK /usr/include/${name} ${TG_HOST_HEADERS}/${name} SYMBOLIC)
+endforeach()
+
+# tg_add_host_headers(TARGET [DEFINITION...])
+function(tg_add_host_headers target)
+  add_library(${target} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(${target} INTERFACE ${TG_HOST_HEADERS})
+  target_compile_definitions(${target} INTERFACE ${ARGN})
+endfunction()
+
+tg_add_host_headers(Boost::headers)
+tg_add_host_headers(Catch2::Catch2)
+tg_add_host_headers(CLI11::CLI11)
+tg_add_host_headers(fmt::fmt FMT_HEADER_ONLY)
+tg_add_host_headers(nlohmann_json::nlohmann_json)
+tg_add_host_headers(xxHash::headers XXH_INLINE_ALL)
+
+set(Catch2_VERSION_MAJOR 2)
+set(XXHASH_INCLUDE_DIR ${TG_HOST_HEADERS})
+set(XXHASH_LIBRARY xxHash::headers)
+if(EXISTS ${TG_HOST_HEADERS}/CL/cl.h)
+  set(OPENCL_INCLUDE_DIR ${TG_HOST_HEADERS})
+endif()
+
+macro(tg_provide_host_headers method package)
+  if("${package}" MATCHES "^(Boost|Catch2|CLI11|fmt|nlohmann_json)$")
+    set(${package}_FOUND TRUE)
+  endif()
+endmacro()
+cmake_language(SET_DEPENDENCY_PROVIDER tg_provide_host_headers SUPPORTED_METHODS FIND_PACKAGE)

@@ -1,0 +1,7 @@
+/* A library for sdk::SharedObject to load. */
+#ifdef _WIN32
+__declspec(dllexport)
+#endif
+int answer(void) {
+  return 42;
+}
