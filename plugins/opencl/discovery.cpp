@@ -16,7 +16,8 @@ namespace {
 template <typename Value>
 Value info(cl_device_id device, cl_device_info name) {
   Value value{};
-  check(cl().clGetDeviceInfo(device, name, sizeof(Value), &value, nullptr), "clGetDeviceInfo");
+  check(cl().clGetDeviceInfo(device, name, sizeof(Value), static_cast<void*>(&value), nullptr),
+        "clGetDeviceInfo");
   return value;
 }
 

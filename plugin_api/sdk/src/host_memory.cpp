@@ -16,7 +16,7 @@ constexpr std::uint64_t mapped_from = 256 << 10;
 
 std::atomic<std::uint64_t> live_bytes;
 
-void* allocate(std::uint64_t bytes) {
+void* allocate_block(std::uint64_t bytes) {
   if (bytes >= HostMemory::huge_page) return os::map_huge_pages(bytes, HostMemory::huge_page);
   if (bytes >= mapped_from) return os::map_pages(bytes);
   return ::operator new(round_up(bytes, HostMemory::alignment), heap_alignment, std::nothrow);
@@ -28,7 +28,7 @@ HostMemory::HostMemory(std::uint64_t bytes) : size_(bytes) {
   if (bytes == 0) return;
   if (bytes <= capacity()) {
     const std::uint64_t total = live_bytes += bytes;
-    if (total <= capacity()) data_ = static_cast<std::byte*>(allocate(bytes));
+    if (total <= capacity()) data_ = static_cast<std::byte*>(allocate_block(bytes));
     if (data_ != nullptr) return;
     live_bytes -= bytes;
   }
