@@ -11,6 +11,16 @@ namespace {
 
 #define CHECK_REFUSED(expression, text) CHECK_THROWS_WITH(expression, ContainsSubstring(text))
 
+TEST_CASE("A Scalar becomes an integer only if it fits") {
+  CHECK(Scalar(-128.9).to<std::int8_t>() == -128);
+  CHECK(Scalar(255.9).to<std::uint8_t>() == 255);
+  CHECK(Scalar(-0x1p63).to<std::int64_t>() == INT64_MIN);
+  CHECK(Scalar(257).to<std::uint8_t>() == 1);
+  CHECK_REFUSED(Scalar(-1.0).to<std::uint8_t>(), "does not fit in uint8");
+  CHECK_REFUSED(Scalar(0x1p63).to<std::int64_t>(), "does not fit in int64");
+  CHECK_REFUSED(Scalar(NAN).to<int>(), "does not fit in int32");
+}
+
 TEST_CASE("A wrong shape is refused when the operation is built") {
   const Tensor x = zeros({2, 3}), images = zeros({1, 2, 4, 4});
   CHECK_REFUSED(x + zeros({4}), "add: the shapes [2, 3] and [4] do not broadcast");
