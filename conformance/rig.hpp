@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "loader/plugin.hpp"
-#include "lower/ir_expression.hpp"
+#include "lower/ir/expression.hpp"
 
 namespace tg::conformance {
 

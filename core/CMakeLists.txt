@@ -6,7 +6,8 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 set(parts graph schedule lower runtime tensor autograd nn data io jit dsl)
-tg_sources_by_folder(sources ${parts})
+tg_sources_by_folder(sources ${parts} lower/group lower/ir lower/legalize runtime/checks
+                     runtime/profile runtime/search)
 if(NOT TG_WITH_IMAGE_CODECS)
   list(FILTER sources EXCLUDE REGEX "/io/(exif|jpeg|png)\\.cpp$")
 endif()

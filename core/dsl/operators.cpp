@@ -6,7 +6,7 @@
 
 #include "dsl/native.hpp"
 #include "graph/check.hpp"
-#include "lower/ir.hpp"
+#include "lower/ir/ir.hpp"
 #include "runtime/fork.hpp"
 #include "tensor/capture.hpp"
 #include "tensor/impl.hpp"

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "lower/group_attention.hpp"
-#include "lower/group_product.hpp"
+#include "lower/group/attention.hpp"
+#include "lower/group/product.hpp"
 #include "lower/product.hpp"
 
 namespace tg::lower {

@@ -6,7 +6,7 @@
 #include <span>
 #include <unordered_map>
 
-#include "lower/ir_builder.hpp"
+#include "lower/ir/builder.hpp"
 #include "lower/transforms.hpp"
 #include "tg/error.hpp"
 

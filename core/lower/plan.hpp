@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "graph/flat_graph.hpp"
-#include "lower/ir.hpp"
+#include "lower/ir/ir.hpp"
 #include "lower/tuning.hpp"
 
 namespace tg::lower {

@@ -6,7 +6,7 @@
 #include "graph/strided.hpp"
 #include "runtime/open_device.hpp"
 #include "runtime/parallel.hpp"
-#include "runtime/search.hpp"
+#include "runtime/search/search.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/stored.hpp"
 

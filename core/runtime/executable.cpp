@@ -6,7 +6,7 @@
 #include "runtime/debug.hpp"
 #include "runtime/lone_command.hpp"
 #include "runtime/open_device.hpp"
-#include "runtime/search.hpp"
+#include "runtime/search/search.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/smaller_target.hpp"
 #include "runtime/status.hpp"

@@ -8,8 +8,8 @@
 
 #include "graph/flat_graph.hpp"
 #include "lower/plan.hpp"
-#include "runtime/comparison.hpp"
-#include "runtime/profile.hpp"
+#include "runtime/checks/comparison.hpp"
+#include "runtime/profile/profile.hpp"
 #include "runtime/programs.hpp"
 #include "runtime/replayer.hpp"
 #include "runtime/stored.hpp"

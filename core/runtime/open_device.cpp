@@ -1,10 +1,10 @@
 #include "runtime/open_device.hpp"
 
 #include "graph/check.hpp"
+#include "runtime/checks/validation.hpp"
 #include "runtime/fork.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/unlocked.hpp"
-#include "runtime/validation.hpp"
 
 namespace tg::runtime {
 

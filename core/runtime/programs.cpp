@@ -7,7 +7,7 @@
 #include "runtime/debug.hpp"
 #include "runtime/disk_cache.hpp"
 #include "runtime/parallel.hpp"
-#include "runtime/profile.hpp"
+#include "runtime/profile/profile.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/unlocked.hpp"
 #include "tg/error.hpp"

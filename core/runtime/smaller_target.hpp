@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lower/ir.hpp"
+#include "lower/ir/ir.hpp"
 #include "tg/plugin.h"
 
 namespace tg::runtime {

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "catch.hpp"
-#include "lower/ir_builder.hpp"
+#include "lower/ir/builder.hpp"
 #include "tg/sdk/dtype.hpp"
 
 namespace tg::ir {

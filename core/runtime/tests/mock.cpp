@@ -12,7 +12,7 @@
 
 #include "catch.hpp"
 #include "loader/registry.hpp"
-#include "lower/ir_builder.hpp"
+#include "lower/ir/builder.hpp"
 #include "tg/sdk/blob.hpp"
 #include "tg/sdk/entry.hpp"
 

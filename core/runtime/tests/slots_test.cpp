@@ -4,7 +4,7 @@
 
 #include "catch.hpp"
 #include "loader/registry.hpp"
-#include "lower/ir_builder.hpp"
+#include "lower/ir/builder.hpp"
 #include "mock.hpp"
 #include "runtime/open_device.hpp"
 #include "temp_folder.hpp"
