@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
+#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -14,6 +15,7 @@
 
 #include "tg/device.hpp"
 #include "tg/dtype.hpp"
+#include "tg/error.hpp"
 #include "tg/sym_int.hpp"
 
 namespace tg {
@@ -85,8 +87,15 @@ class Scalar {
     using Part = typename T::value_type;
     return T(to<Part>(), static_cast<Part>(imaginary_));
   }
+  /// An integer wraps. A float is truncated to an integer type, and throws if it does not fit.
   template <Arithmetic T>
   T to() const {
+    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+      constexpr auto least = static_cast<double>(std::numeric_limits<T>::min());
+      constexpr double past = static_cast<double>(std::numeric_limits<T>::max()) + 1;
+      if (!(real_ - least > -1 && real_ < past))
+        throw Error("a float does not fit in " + std::string(to_string(dtype_of<T>())));
+    }
     if (type_ >= kFloat64) return static_cast<T>(real_);
     if (type_ == kUInt64) return static_cast<T>(static_cast<std::uint64_t>(integer_.value()));
     return static_cast<T>(integer_.value());

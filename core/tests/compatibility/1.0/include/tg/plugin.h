@@ -301,7 +301,8 @@ typedef struct tg_launcher_api {
   tg_status (*submit)(tg_device* device, const tg_command* commands, uint32_t count, uint32_t flags,
                       tg_ticket* ticket, const tg_sink* error);
   /* TG_OK once the ticket is complete, with its downloads in host memory, or TG_TIMEOUT. A timeout
-   * of 0 polls. It reports work that failed after it was submitted. Several threads may wait,
+   * of 0 polls. It reports work that failed after it was submitted: the device then counts as
+   * lost, and no command may touch host memory any more. Several threads may wait,
    * during any other call but `close`, and for any ticket that the device has given, however old.
    */
   tg_status (*wait)(tg_device* device, tg_ticket ticket, uint64_t timeout_ns, const tg_sink* error);
