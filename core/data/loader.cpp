@@ -176,9 +176,10 @@ DataLoader::Iterator DataLoader::begin() {
   }
   Iterator first;
   // A forked child has none of the workers, and would wait for them for ever.
-  first.epoch_.reset(new Iterator::Epoch(*this), [](const Iterator::Epoch* epoch) {
+  const auto drop = [](const Iterator::Epoch* epoch) {
     if (!runtime::forked()) delete epoch;
-  });
+  };
+  first.epoch_ = {new Iterator::Epoch(*this), drop};
   ++first;
   return first;
 }

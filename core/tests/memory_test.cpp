@@ -17,6 +17,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::int64_t step_count = 100'000, kibibyte = 1 << 10, mebibyte = 1 << 20;
+/// From 256 KiB on a buffer is mapped, which keeps the pool out of the heap's figure.
+constexpr std::int64_t least_width = 8192;
 
 /// Of pages that are executable and of no file, as CPU's kernels are.
 std::int64_t code_bytes() {
@@ -69,13 +71,14 @@ void check_flat_memory(Device device, std::int64_t shape_count) {
   optim::SGD optimizer({weight}, 1.0 / 8);
   const auto jitted = jit([](const Tensor& x) { return x.select(1, 0).sum(); });
   std::int64_t updates = 0, wrong = 0;
+  const std::vector<float> all_ones(8 * (least_width + step_count), 1);
   Usage early, late;
   for (std::int64_t step = 0; step < step_count; ++step) {
     // The prime shuffles them, so that the widest come early.
     const std::int64_t shape = step * 7919 % shape_count;
-    // From 256 KiB on a buffer is mapped, which keeps the pool out of the heap's figure.
-    const std::int64_t width = 8192 + shape * (step_count / shape_count);
-    const Tensor x = tensor(std::vector<float>(8 * width, 1), device).view({8, width});
+    const std::int64_t width = least_width + shape * (step_count / shape_count);
+    const Tensor x =
+        from_bytes(std::as_bytes(std::span(all_ones).first(8 * width)), {8, width}, device);
     if (shape % 3 == 0) {
       optimizer.zero_grad();
       (x.select(1, 0) * weight).sum().backward();
