@@ -119,7 +119,8 @@ TEST_CASE("CPU's memory and code stay flat through 100,000 changes of shape", "[
   const TempFolder cache;
   set_cache_dir(cache.path());
   check_flat_memory("CPU", 16'000);
-  CHECK(code_bytes() > 8'000 * getpagesize());
+  // The code is really seen. Of the 8,000 kernels of the kept plans, up to a quarter are shared.
+  CHECK(code_bytes() > 6'000 * getpagesize());
 }
 
 TEST_CASE("memory and the disk cache stay flat through 100,000 new shapes", "[.memory_ref]") {
