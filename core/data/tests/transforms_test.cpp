@@ -5,7 +5,8 @@
 #include <cmath>
 #include <map>
 
-#include "support.hpp"
+#include "catch.hpp"
+#include "tg/creation.hpp"
 #include "tg/data.hpp"
 #include "tg/jit.hpp"
 #include "tg/ops.hpp"
