@@ -1,5 +1,4 @@
 find_package(Boost 1.74 CONFIG REQUIRED)
-find_package(fmt REQUIRED)
 
 add_library(tg_loader STATIC dev_string.cpp library.cpp plugin.cpp registry.cpp)
 target_include_directories(tg_loader PUBLIC include)

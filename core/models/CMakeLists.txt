@@ -14,7 +14,6 @@ find_path(PCRE2_INCLUDE_DIR pcre2.h REQUIRED)
 find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
 find_path(SNDFILE_INCLUDE_DIR sndfile.h REQUIRED)
 find_path(SOXR_INCLUDE_DIR soxr.h REQUIRED)
-find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 tg_sources_by_folder(sources checkpoint diffusion hub jinja speech text tokenizer vision)

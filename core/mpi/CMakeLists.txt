@@ -6,7 +6,6 @@ if(NOT MPI_C_FOUND)
   endif()
   return()
 endif()
-find_package(fmt REQUIRED)
 
 tg_sources_by_folder(sources .)
 tg_add_public_library(mpi ${sources})

@@ -6,8 +6,6 @@ if(NOT (TARGET protobuf::libprotobuf-lite AND Protobuf_PROTOC_EXECUTABLE AND ONN
   return()
 endif()
 
-find_package(fmt REQUIRED)
-
 # The messages get a namespace of tg's own, so that an application may link ONNX's library too.
 file(READ ${ONNX_PROTO} schema)
 string(REPLACE "package onnx;" "package tg.onnx.proto;" schema "${schema}")

@@ -1,5 +1,4 @@
 # It needs nothing of Huawei's: AscendCL and the compiler are found at run time.
-find_package(fmt REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 tg_add_plugin(ascend ${sources})
 target_link_libraries(tg_ascend PRIVATE fmt::fmt)

@@ -22,7 +22,7 @@ if(WIN32)
 endif()
 
 # An imported target is known only in the folder that finds it.
-foreach(package fmt JPEG PNG Threads ZLIB)
+foreach(package JPEG PNG Threads ZLIB)
   find_package(${package} QUIET)
 endforeach()
 

@@ -3,7 +3,6 @@ if(WIN32)
 endif()
 
 find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
 
 add_executable(tg-bench host_convnet.cpp limits.cpp main.cpp operations.cpp overheads.cpp sweep.cpp
                         training.cpp transformer.cpp workload.cpp)

@@ -2,7 +2,6 @@ if(NOT TARGET tg::models)
   return()
 endif()
 find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tg-model ${sources})

@@ -2,7 +2,6 @@ if(NOT TARGET tg::onnx)
   return()
 endif()
 find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
 
 add_executable(tg-run check.cpp files.cpp main.cpp)
 target_link_libraries(tg-run PRIVATE tg::onnx CLI11::CLI11 fmt::fmt)
